@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+project(headroom VERSION 0.1.0 LANGUAGES CXX)
+
+option(HEADROOM_TESTS "Build the tests" OFF)
+set(HEADROOM_CUDA_ARCHITECTURES "" CACHE STRING
+    "Cards to compile the CUDA kernels for, such as 75;90, or 'all'. Empty: no CUDA kernels")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+include(third_party/dependencies.cmake)
+
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/modules)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+# A newer compiler's new warning must not stop a user's build, so only developers' builds fail on one.
+if(HEADROOM_TESTS)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
+endif()
+
+# A folder is a library `headroom_NAME` of the .cpp files that the patterns match.
+function(headroom_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_library(headroom_${name} STATIC ${sources})
+  target_link_libraries(headroom_${name} PUBLIC ${arg_USES})
+endfunction()
+
+add_subdirectory(modules)
+add_subdirectory(data)
+
+if(HEADROOM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
