@@ -1,1 +1,1 @@
-headroom_library(data SOURCES *.cpp USES headroom_runtime third_party::json third_party::pcre2)
+headroom_library(data SOURCES *.cpp USES headroom_runtime third_party::json third_party::xxhash)
