@@ -1,5 +1,6 @@
 #include "data/json_rows.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "runtime/log.h"

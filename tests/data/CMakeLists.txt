@@ -1,0 +1,1 @@
+headroom_test(data SOURCES *.cpp USES headroom_data)
