@@ -23,9 +23,13 @@ def load_model(model: str, peer: Peer, dtype: Any, from_scratch: bool = False) -
     config = transformers.AutoConfig.from_pretrained(
         hub_name(model), attn_pdrop=0, embd_pdrop=0, resid_pdrop=0
     )
+    settings = {"dtype": dtype, "attn_implementation": "sdpa"}
     if peer.tuned:
         config.activation_function = "gelu_pytorch_tanh"  # the same function as gelu_new, in one kernel
-    settings = {"dtype": dtype, "attn_implementation": "sdpa"}
+        # Under torch.compile "sdpa" is handed a T x T mask, which rules out flash attention. Under another
+        # name the same function gets no mask, and sets is_causal.
+        transformers.AttentionInterface.register("unmasked", transformers.AttentionInterface()["sdpa"])
+        settings["attn_implementation"] = "unmasked"
     if from_scratch:
         return transformers.AutoModelForCausalLM.from_config(config, **settings)
     return transformers.AutoModelForCausalLM.from_pretrained(hub_name(model), config=config, **settings)

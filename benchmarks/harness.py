@@ -85,6 +85,9 @@ def run(command: Sequence[object], environment: Mapping[str, str]) -> tuple[floa
     """Runs a process that sees one GPU at most. Returns its wall time and its standard output."""
     words = [str(word) for word in command]
     variables = {**os.environ, "CUDA_VISIBLE_DEVICES": first_gpu(), **environment}
+    variables.pop(
+        "PYTHONDONTWRITEBYTECODE", None
+    )  # it could make a peer recompile its imports at every start
     start = time.perf_counter()
     try:
         done = subprocess.run(

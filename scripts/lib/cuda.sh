@@ -1,7 +1,5 @@
 # Decides which cards the CUDA kernels are compiled for, and by which nvcc.
 
-cuda_toolkit='cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]==13.0.2'
-
 # The major CUDA version of the torch in `python`, or nothing for a CPU-only one. Importing torch would be slow.
 torch_cuda_version() {
   "$python" -c 'import importlib.util, os, runpy
@@ -22,25 +20,27 @@ find_nvcc() {
 }
 
 fill_nvcc_environment() {
-  say "downloading NVIDIA's CUDA 13.0 compiler (0.1 GB) into $1"
-  pip_install "$1" "$cuda_toolkit"
+  say "downloading NVIDIA's CUDA 13.0 compiler ($3) into $1"
+  pip_install "$1" "$2"
   # nvcc and CMake look for names that a wheel cannot hold, because they are links.
-  local toolkit=("$1"/lib/python*/site-packages/nvidia/cu13)
-  ln -s lib "${toolkit[0]}/lib64"
-  ln -s libcudart.so.13 "${toolkit[0]}/lib/libcudart.so"
-  ln -s "${toolkit[0]}" "$1/toolkit"
+  local installed=("$1"/lib/python*/site-packages/nvidia/cu13)
+  ln -s lib "${installed[0]}/lib64"
+  ln -s libcudart.so.13 "${installed[0]}/lib/libcudart.so"
+  ln -s "${installed[0]}" "$1/toolkit"
 }
 
 # need_nvcc CARDS: sets `architectures` and `nvcc`, both empty if there are no kernels to compile.
 need_nvcc() {
-  local version folder
+  local version folder toolkit parts=nvcc,nvvm,crt,cccl,cudart size="0.1 GB"
   nvcc=
   architectures=${HEADROOM_CUDA_ARCHITECTURES-$(awk '$1 >= 75 { print $1 }' <<<"$1" | uniq | paste -sd';')}
   if [[ -z $architectures ]]; then return; fi
   version=$(torch_cuda_version)
-  if [[ -z ${HEADROOM_CUDA_ARCHITECTURES:-} && (-z $version || $python == "$environments"/*-cpu/*) ]]; then
-    architectures= # this torch cannot use the cards
-    return
+  if [[ -z $version || $python == "$environments"/*-cpu/* ]]; then
+    # This torch cannot use a card, so kernels are compiled only on request, and it has no cuBLAS to lend them.
+    architectures=${HEADROOM_CUDA_ARCHITECTURES:-}
+    if [[ -z $architectures ]]; then return; fi
+    parts+=,cublas size="with cuBLAS, 0.5 GB"
   fi
   version=${version:-13}
   if nvcc=$(find_nvcc "$version"); then return; fi
@@ -52,7 +52,8 @@ need_nvcc() {
     kernels_note+=" own kernels, install CUDA Toolkit $version, or NVIDIA driver 580 or later"
     return
   fi
-  folder=$environments/nvcc-$(digest <<<"$cuda_toolkit")
-  need_environment "$folder" "" fill_nvcc_environment
+  toolkit="cuda-toolkit[$parts]==13.0.2"
+  folder=$environments/nvcc-$(digest <<<"$toolkit")
+  need_environment "$folder" "" fill_nvcc_environment "$toolkit" "$size"
   nvcc=$(realpath "$folder/toolkit/bin/nvcc")
 }

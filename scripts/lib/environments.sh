@@ -8,7 +8,7 @@ digest() { sha256sum | cut -c1-12; }
 is_ready() { [[ -e $1/.ready && -x $1/bin/python ]]; }
 
 pip_install() {
-  "$1/bin/python" -I -m pip install --disable-pip-version-check --no-compile --no-warn-conflicts "${@:2}" ||
+  "$1/bin/python" -I -m pip install --disable-pip-version-check --no-warn-conflicts "${@:2}" ||
     die "pip could not install ${*:2}. Check the network and the free space in $cache, then run this again"
 }
 

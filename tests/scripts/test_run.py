@@ -169,6 +169,12 @@ def test_cuda_12_without_nvcc_builds_no_kernels_and_says_so(machine):
     assert "install CUDA Toolkit 12" in messages
 
 
+def test_kernels_are_compiled_on_request_without_a_card(machine):
+    machine.run(HEADROOM_CUDA_ARCHITECTURES="all")
+    assert machine.setting("HEADROOM_CUDA_ARCHITECTURES") == "all"
+    assert len(machine.calls("cublas]")) == 1
+
+
 def test_a_mended_driver_is_noticed(machine):
     machine.run()
     machine.cards("7.5, 580.65")
