@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <optional>
-#include <unordered_map>
 
+#include "data/spelling_index.h"
 #include "data/utf8.h"
 #include "runtime/json.h"
 
@@ -12,6 +12,7 @@ namespace headroom::data {
 namespace {
 
 using nlohmann::json;
+using Event = json::parse_event_t;
 
 constexpr int64_t max_id = (1 << 22) - 1;
 constexpr const char* gpt2_end_of_text = "<|endoftext|>";
@@ -110,25 +111,36 @@ class Reader {
     return static_cast<int32_t>(id);
   }
 
-  void add_word(const std::string& spelling, const json& number) {
-    const std::optional<std::string> bytes = spelled_bytes(spelling);
-    const int32_t id = ids_[spelling] = set_token(number, bytes.value_or(spelling));
+  // Takes one parser event from inside the map of spellings to ids.
+  void add_word(Event event, const json& value) {
+    if (event == Event::key) spelling_ = value.get_ref<const std::string&>();
+    if (event != Event::value) return;
+    const std::optional<std::string> bytes = spelled_bytes(spelling_);
+    const int32_t id = set_token(value, bytes.value_or(spelling_));
+    ids_.set(spelling_, id);
     if (bytes && bytes->size() == 1) files_.byte_ids[static_cast<uint8_t>(bytes->front())] = id;
   }
 
-  // `line` is the two spellings with a blank between.
-  void add_merge(std::string line) {
-    const auto id_of = [&](const std::string& spelling) {
-      const auto found = ids_.find(spelling);
-      if (found != ids_.end()) return found->second;
+  // Each line is two spellings with a blank between.
+  void add_merges(std::string_view lines) {
+    const auto id_of = [&](std::string_view spelling) {
+      const int32_t id = ids_.find(spelling);
+      if (id >= 0) return id;
       throw BadInput("{}: merge {} needs '{}', which the vocabulary lacks; are the files from one model?",
                      path_.string(), files_.merges.size() + 1, spelling.substr(0, 80));
     };
-    const size_t blank = line.find(' ');
-    require(blank != std::string::npos, "a merge is not two tokens with a blank between");
-    const int32_t left = id_of(line.substr(0, blank));
-    const int32_t right = id_of(line.substr(blank + 1));
-    files_.merges.push_back({left, right, id_of(line.erase(blank, 1))});
+    std::string joined;
+    while (!lines.empty()) {
+      std::string_view line = lines.substr(0, lines.find('\n'));
+      lines.remove_prefix(std::min(lines.size(), line.size() + 1));
+      if (line.ends_with('\r')) line.remove_suffix(1);
+      if (line.empty() || line.starts_with("#version")) continue;
+      const size_t blank = line.find(' ');
+      require(blank != std::string::npos, "a merge is not two tokens with a blank between");
+      const std::string_view left = line.substr(0, blank);
+      const std::string_view right = line.substr(blank + 1);
+      files_.merges.push_back({id_of(left), id_of(right), id_of(joined.assign(left).append(right))});
+    }
   }
 
   // `token` is a string or an AddedToken object. A null `number` stands for the vocabulary's id, or a new
@@ -139,7 +151,7 @@ class Reader {
     if (known != files_.added.end()) return known->id;
     require(!text.empty(), "an added token is empty");
     require(!is_set(member(token, "single_word")), "an added token has single_word set");
-    if (number.is_null()) number = ids_.contains(text) ? ids_[text] : std::ssize(files_.tokens);
+    if (number.is_null()) number = ids_.find(text) >= 0 ? ids_.find(text) : std::ssize(files_.tokens);
     files_.added.push_back({.text = text,
                             .id = set_token(number, text),
                             .strips_left = is_set(member(token, "lstrip")),
@@ -151,30 +163,30 @@ class Reader {
   void read_tokenizer() {
     // Building a tree of the vocabulary and merges would double the start-up time, so they are taken as they
     // are parsed.
-    std::string section;
-    std::string key;
-    std::vector<std::string> merges;
-    const auto take = [&](int depth, json::parse_event_t event, json& value) {
-      using Event = json::parse_event_t;
-      if (event == Event::key && depth <= 2) section = value.get<std::string>();
-      if (depth < 3) return true;
-      if (section == "vocab" && depth == 3) {
-        if (event == Event::key) key = value.get<std::string>();
-        if (event == Event::value) add_word(key, value);
+    enum class Section : uint8_t { other, vocabulary, merges };
+    Section section = Section::other;
+    std::string merges;
+    const auto take = [&](int depth, Event event, const json& value) {
+      if (event == Event::key && depth <= 2) {
+        section = value == "vocab"    ? Section::vocabulary
+                  : value == "merges" ? Section::merges
+                                      : Section::other;
+      }
+      if (depth < 3 || section == Section::other) return true;
+      if (section == Section::vocabulary) {
+        if (depth == 3) add_word(event, value);
         return false;
       }
-      if (section != "merges") return true;
-      if (event == Event::array_start) merges.emplace_back();
+      // A merge is "left right" or, in newer files, ["left", "right"].
+      if (depth == 3 && event != Event::array_end) merges += '\n';
       if (event != Event::value) return event == Event::array_start;
-      if (depth == 3) merges.emplace_back();
-      if (merges.empty()) return false;
-      if (!merges.back().empty()) merges.back() += ' ';
-      merges.back() += value.get_ref<const std::string&>();
+      if (!merges.ends_with('\n')) merges += ' ';
+      merges += value.get_ref<const std::string&>();
       return false;
     };
     const json tokenizer = json::parse(open("tokenizer.json"), take);
     check_pipeline(tokenizer);
-    for (std::string& merge : merges) add_merge(std::move(merge));
+    add_merges(merges);
     for (const json& token : member(tokenizer, "added_tokens")) add_special(token, token.at("id"));
   }
 
@@ -193,18 +205,14 @@ class Reader {
   }
 
   void read_vocabulary_and_merges() {
-    const json vocabulary = json::parse(open("vocab.json"));
-    require(vocabulary.is_object(), "it does not map tokens to ids");
-    for (const auto& [spelling, id] : vocabulary.items()) add_word(spelling, id);
-
-    std::string_view rest = open("merges.txt");
-    require(is_utf8(rest), "it is not UTF-8");
-    while (!rest.empty()) {
-      std::string_view line = rest.substr(0, rest.find('\n'));
-      rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-      if (line.ends_with('\r')) line.remove_suffix(1);
-      if (!line.empty() && !line.starts_with("#version")) add_merge(std::string(line));
-    }
+    const auto take = [&](int depth, Event event, const json& value) {
+      if (depth == 1) add_word(event, value);
+      return depth == 0;
+    };
+    require(json::parse(open("vocab.json"), take).is_object(), "it does not map tokens to ids");
+    const std::string& merges = open("merges.txt");
+    require(is_utf8(merges), "it is not UTF-8");
+    add_merges(merges);
   }
 
   void read_configuration() {
@@ -225,14 +233,15 @@ class Reader {
     for (const char* role : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "mask_token"}) {
       if (is_set(member(roles, role))) add_special(roles[role]);
     }
-    if (ids_.contains(gpt2_end_of_text)) add_special(gpt2_end_of_text);
+    if (ids_.find(gpt2_end_of_text) >= 0) add_special(gpt2_end_of_text);
     files_.end_of_text = add_special(roles["eos_token"]);
   }
 
   fs::path folder_;
   fs::path path_;  // of the file being read
   BpeFiles files_;
-  std::unordered_map<std::string, int32_t> ids_{1 << 16};  // by spelling
+  SpellingIndex ids_;
+  std::string spelling_;  // whose id the parser gives next
 };
 
 }  // namespace

@@ -89,7 +89,8 @@ class Table {
     next_row(header_);
     column_ = choose_column(header_, wanted, [&] { return reader.path().string(); });
     if (!find_column(header_, wanted)) {
-      log("{}: taking the first row as the header of the text column", reader.path().string());
+      log("{}: line {} is taken as the header, '{:.40}', and the lines below it as text",
+          reader.path().string(), row_line_, header_[column_]);
     }
   }
 

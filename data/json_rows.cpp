@@ -25,12 +25,13 @@ class Rows {
       : reader_(reader), column_(column), sink_(sink) {}
 
   void read() {
-    const bool may_be_array = ascii_lower(reader_.path().extension().string()) == ".json";
+    const bool named_json = ascii_lower(reader_.path().extension().string()) == ".json";
     std::string line;
     for (bool first = true; reader_.next_line(line);) {
       if (trimmed(line).empty()) continue;
-      if (std::exchange(first, false) && may_be_array && trimmed(line).starts_with('['))
-        return read_array(line);
+      // In JSON Lines, a whole array on the first line is a row: a chat.
+      const bool opens_array = std::exchange(first, false) && trimmed(line).starts_with('[');
+      if (opens_array && (named_json || !json::accept(line))) return read_array(line);
       sink_(row_text(parse(line, reader_.line_number())));
     }
   }
