@@ -42,6 +42,7 @@ endfunction()
 
 add_subdirectory(modules)
 add_subdirectory(data)
+add_subdirectory(app)
 
 if(HEADROOM_TESTS)
   enable_testing()

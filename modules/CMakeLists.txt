@@ -1,5 +1,19 @@
 headroom_library(runtime SOURCES runtime/*.cpp
-  USES third_party::torch third_party::xxhash third_party::json OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+  USES third_party::torch third_party::xxhash third_party::json Threads::Threads ${CMAKE_DL_LIBS})
+headroom_library(settings SOURCES settings/*.cpp USES headroom_data third_party::cxxopts third_party::toml)
+headroom_library(ops SOURCES ops/*.cpp ops/reference/*.cpp ops/cpu/*.cpp USES headroom_runtime third_party::highway)
+headroom_library(formats SOURCES formats/*.cpp USES headroom_runtime)
+headroom_library(nn SOURCES nn/*.cpp USES headroom_ops)
+headroom_library(models SOURCES models/*.cpp USES headroom_nn)
+headroom_library(decode SOURCES decode/*.cpp USES headroom_nn headroom_data)
+headroom_library(train SOURCES train/*.cpp USES headroom_ops headroom_formats headroom_settings)
+headroom_library(tasks SOURCES tasks/*/*.cpp USES headroom_train headroom_decode headroom_models)
+
+set_source_files_properties(settings/flags.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(formats/hub.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_PYTHON="${HEADROOM_PYTHON}")
+set_source_files_properties(runtime/machine.cpp PROPERTIES
+  COMPILE_DEFINITIONS HEADROOM_TORCH_CUDA_VERSION=${TORCH_CUDA_VERSION})
+set_source_files_properties(ops/cpu/table.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(HEADROOM_CUDA_ARCHITECTURES)
   add_subdirectory(ops/cuda)

@@ -8,7 +8,7 @@ from pathlib import Path
 # What each layer uses directly. It may also include whatever those use.
 USES = {
     "runtime": [],
-    "settings": ["runtime"],
+    "settings": ["data"],
     "data": ["runtime"],
     "ops": ["runtime"],
     "nn": ["ops"],

@@ -12,7 +12,7 @@ namespace {
 
 using Ids = std::vector<int32_t>;
 using Words = std::vector<std::string_view>;
-using ByteBpeTest = FolderTest;
+using ByteBpeTest = DataTest;
 
 TEST(Utf8, RefusesOverlongSurrogateAndOutOfRangeForms) {
   EXPECT_TRUE(is_utf8("aé€😀\xF4\x8F\xBF\xBF"));

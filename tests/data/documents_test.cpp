@@ -8,7 +8,7 @@ namespace {
 
 using namespace std::string_literals;
 
-class DocumentsTest : public FolderTest {
+class DocumentsTest : public DataTest {
  protected:
   // The documents, with # between them.
   static std::string read(const TextSource& source) {

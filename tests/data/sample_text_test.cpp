@@ -52,7 +52,7 @@ class Server {
 // The example in FIPS 180.
 constexpr const char* sha256_of_abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
 
-using DownloadTest = FolderTest;
+using DownloadTest = DataTest;
 
 TEST_F(DownloadTest, KeepsAFileWithTheRightChecksum) {
   fs::create_directory(path("my data"));

@@ -20,7 +20,7 @@ Ids ids_of(const TokenCorpus& corpus) {
   return ids;
 }
 
-class TokenCorpusTest : public FolderTest {
+class TokenCorpusTest : public DataTest {
  protected:
   [[nodiscard]] TokenCorpus open(const std::string& file, int threads = 2) const {
     return {{{file}}, bpe, threads};

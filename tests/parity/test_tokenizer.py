@@ -6,14 +6,14 @@ import random
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
 from transformers import AddedToken, AutoTokenizer
 
+from commands import BIN
+
 MODEL = "openai-community/gpt2"
-BIN = Path(os.environ.get("HEADROOM_BIN", Path(__file__).parents[2] / "build/bin"))
 
 CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
 SPACES = [*"   \t\n\n\v\f\r\x1c\x1f\x85\xa0\u1680\u180e\u2003\u200b\u2028\u202f\u3000\ufeff", "\r\n"]

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+
+#include "ops/ops.h"
+
+namespace headroom::nn {
+
+using ops::Context;
+using ops::Packing;
+using ops::Parameter;
+using ops::Parameters;
+using ops::Tensor;
+
+// Declares its parameters as NAME.weight, [outputs, inputs], and NAME.bias.
+struct Linear {
+  Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs, double deviation)
+      : weight(parameters.add(
+            {.name = name + ".weight", .shape = {outputs, inputs}, .deviation = deviation, .decays = true})),
+        bias(parameters.add({.name = name + ".bias", .shape = {outputs}})) {}
+
+  Tensor operator()(const Context& context, const Tensor& x) const {
+    return ops::linear(context, x, weight, bias);
+  }
+
+  const Parameter& weight;
+  const Parameter& bias;
+};
+
+// The residual stream. A branch is added by the layer norm that reads the stream next, in the same pass.
+struct Stream {
+  Tensor sum;
+  Tensor branch;
+  ops::Dropout dropout;
+
+  void add(Tensor new_branch, ops::Dropout branch_dropout) {
+    branch = std::move(new_branch);
+    dropout = std::move(branch_dropout);
+  }
+};
+
+struct LayerNorm {
+  LayerNorm(Parameters& parameters, const std::string& name, int64_t width, double norm_epsilon)
+      : gain(parameters.add({.name = name + ".weight", .shape = {width}, .mean = 1})),
+        bias(parameters.add({.name = name + ".bias", .shape = {width}})),
+        epsilon(norm_epsilon) {}
+
+  Tensor operator()(const Context& context, Stream& x) const {
+    auto [sum, normed] = ops::add_layer_norm(context, x.sum, x.branch, gain, bias, epsilon, x.dropout);
+    x = {.sum = sum};
+    return normed;
+  }
+
+  const Parameter& gain;
+  const Parameter& bias;
+  double epsilon;
+};
+
+}  // namespace headroom::nn

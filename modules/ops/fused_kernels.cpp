@@ -1,0 +1,182 @@
+// From tensors to a table's raw arguments, the same for the CPU and CUDA.
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include "ops/kernels.h"
+
+namespace headroom::ops {
+namespace {
+
+using Table = raw::KernelTable;
+
+Scalar scalar_of(const Tensor& tensor) {
+  if (tensor.scalar_type() == at::kBFloat16) return Scalar::bf16;
+  if (tensor.scalar_type() == at::kHalf) return Scalar::f16;
+  TORCH_CHECK(tensor.scalar_type() == at::kFloat, "fused kernels take fp32, bf16 or fp16, not ",
+              tensor.scalar_type());
+  return Scalar::f32;
+}
+
+// Null for an undefined tensor.
+template <class T = void>
+T* dense(const Tensor& tensor) {
+  if (!tensor.defined()) return nullptr;
+  TORCH_CHECK(tensor.is_contiguous(), "a fused kernel needs a contiguous tensor, not strides ",
+              tensor.strides());
+  if constexpr (std::is_void_v<T>) {
+    return tensor.data_ptr();
+  } else {
+    return tensor.data_ptr<T>();
+  }
+}
+
+template <class Arguments>
+void launch(raw::Kernel<Arguments> kernel, const Tensor& on, const Arguments& arguments) {
+  kernel(arguments, on.is_cpu()
+                        ? nullptr
+                        : c10::impl::VirtualGuardImpl(c10::kCUDA).getStream(on.device()).native_handle());
+}
+
+raw::Dropout raw_dropout(const Dropout& dropout) {
+  return {reinterpret_cast<const uint32_t*>(dense<int32_t>(dropout.keys)), dropout.site, dropout.threshold(),
+          static_cast<float>(1 / (1 - dropout.rate))};
+}
+
+raw::Operand operand(const Tensor& matrix) {
+  // With one row or column either reading is right, so long as the stride spans what it steps over.
+  const bool by_rows = matrix.stride(1) == 1 && matrix.stride(0) >= matrix.size(1);
+  TORCH_CHECK(by_rows || matrix.stride(0) == 1, "matmul: an operand has strides ", matrix.strides());
+  return {matrix.data_ptr(), matrix.stride(by_rows ? 0 : 1), !by_rows};
+}
+
+void matmul(const Table& table, const MatmulCall& c) {
+  launch(table.matmul, c.a,
+         {scalar_of(c.a), scalar_of(c.out), c.a.size(0), c.b.size(1), c.a.size(1), operand(c.a), operand(c.b),
+          dense(c.bias), dense(c.out), c.out.size(1), c.accumulate});
+}
+
+void column_sum(const Table& table, const Tensor& x, const Tensor& sums) {
+  launch(table.column_sum, x, {scalar_of(x), x.size(0), x.size(1), dense(x), x.size(1), dense<float>(sums)});
+}
+
+Result bias_activation(const Table& table, const Tensor& x, const Parameter& bias, Activation activation,
+                       const Dropout& dropout) {
+  const auto run = [=](raw::Kernel<raw::BiasActivation> kernel, const Tensor& gradient) {
+    const Tensor out = at::empty_like(x);
+    launch(kernel, x,
+           {scalar_of(x), activation, x.size(0), x.size(1), dense(x), dense<float>(bias.value),
+            raw_dropout(dropout), dense(out), dense(gradient), dense<float>(bias.gradient)});
+    return Tensors{out};
+  };
+  return {run(table.bias_activation, {}), [run, &table](const Tensors& gradients) {
+            return run(table.bias_activation_backward, gradients[0]);
+          }};
+}
+
+Result add_layer_norm(const Table& table, const NormCall& c) {
+  const int64_t rows = c.residual.size(0), width = c.residual.size(1);
+  const bool adds = c.branch.defined();
+  const Tensor sum = adds ? at::empty_like(c.residual) : c.residual;
+  const Tensor out = at::empty_like(sum, c.type);
+  const Tensor mean = at::empty({rows}, sum.options()), inverse = at::empty_like(mean);
+  launch(table.add_layer_norm, sum,
+         {scalar_of(out), rows, width, dense<float>(c.residual), dense(c.branch), raw_dropout(c.dropout),
+          dense<float>(c.gain.value), dense<float>(c.bias.value), static_cast<float>(c.epsilon),
+          dense<float>(sum), dense(out), dense<float>(mean), dense<float>(inverse)});
+
+  return {{sum, out},
+          [=, &table, gain = c.gain, bias = c.bias, dropout = c.dropout](const Tensors& gradients) {
+            const Tensor residual_gradient = at::empty_like(sum);
+            const Tensor branch_gradient = adds ? at::empty_like(gradients[1]) : Tensor();
+            launch(table.add_layer_norm_backward, sum,
+                   {scalar_of(gradients[1]), rows, width, dense<float>(sum), dense<float>(mean),
+                    dense<float>(inverse), dense<float>(gain.value), raw_dropout(dropout),
+                    dense(gradients[1]), dense<float>(gradients[0]), dense<float>(residual_gradient),
+                    dense(branch_gradient), dense<float>(gain.gradient), dense<float>(bias.gradient)});
+            return Tensors{residual_gradient, branch_gradient};
+          }};
+}
+
+raw::Sequences sequences(const Packing& packing) {
+  const int32_t* offsets = dense<int32_t>(packing.offsets);
+  return {offsets, offsets + 1, packing.rows(), packing.longest};
+}
+
+Attended attention(const Table& table, const AttentionCall& c) {
+  const int64_t head_size = c.q.size(1) / c.heads;
+  if (!table.serves_attention(scalar_of(c.q), head_size)) return reference_kernels().attention(c);
+  const Tensor out = at::empty(c.q.sizes(), c.q.options());
+  const Tensor log_sum_exp = at::empty({c.heads, c.q.size(0)}, c.q.options().dtype(at::kFloat));
+  const auto arguments = [=]() -> raw::Attention {
+    return {scalar_of(c.q),
+            c.queries.count(),
+            c.heads,
+            head_size,
+            c.causal,
+            sequences(c.queries),
+            sequences(c.keys),
+            c.q.data_ptr(),
+            c.k.data_ptr(),
+            c.v.data_ptr(),
+            c.q.stride(0),
+            c.k.stride(0),
+            raw_dropout(c.dropout),
+            dense(out),
+            dense<float>(log_sum_exp)};
+  };
+  launch(table.attention, out, arguments());
+  return {out, [=, &table](const Tensor& gradient, const std::array<Tensor, 3>& into) {
+            const Tensor scratch = at::empty_like(log_sum_exp);
+            launch(table.attention_backward, out,
+                   {arguments(), dense(gradient), into[0].data_ptr(), into[1].data_ptr(), into[2].data_ptr(),
+                    dense<float>(scratch)});
+          }};
+}
+
+void cross_entropy(const Table& table, const CrossEntropyCall& c) {
+  launch(table.cross_entropy, c.logits,
+         {scalar_of(c.gradient.defined() ? c.gradient : c.logits), scalar_of(c.logits), c.logits.size(0),
+          c.classes, c.logits.size(1), dense(c.logits), dense<int32_t>(c.targets),
+          static_cast<float>(c.smoothing), static_cast<float>(c.scale), dense<float>(c.losses),
+          dense(c.gradient)});
+}
+
+Result embedding(const Table& table, const EmbeddingCall& c) {
+  const auto run = [c](raw::Kernel<raw::Embedding> kernel, Tensor Parameter::* part, const Tensor& rows) {
+    launch(kernel, rows,
+           {rows.size(0), rows.size(1), dense<int32_t>(c.ids), dense<int32_t>(c.places),
+            dense<float>(c.tokens.*part), dense<float>(c.positions.*part), static_cast<float>(c.scale),
+            raw_dropout(c.dropout), dense<float>(rows)});
+  };
+  const Tensor out = at::empty({c.ids.size(0), c.tokens.value.size(1)}, c.tokens.value.options());
+  run(table.embedding, &Parameter::value, out);
+  return {{out}, [run, &table](const Tensors& gradients) {
+            run(table.embedding_backward, &Parameter::gradient, gradients[0]);
+            return Tensors{};
+          }};
+}
+
+void squared_norm(const Table& table, const Tensor& x, const Tensor& sum) {
+  launch(table.squared_norm, x, {x.numel(), dense<float>(x), dense<float>(sum)});
+}
+
+void adamw(const Table& table, const AdamWCall& c) {
+  const auto& [value, copy, gradient] = c.parameter;
+  launch(table.adamw, value,
+         {scalar_of(copy), value.numel(), c.step, dense<float>(c.squared_norm), dense<float>(value),
+          dense<float>(gradient), dense<float>(c.moment1), dense<float>(c.moment2),
+          scalar_of(copy) == Scalar::f32 ? nullptr : dense(copy)});
+}
+
+}  // namespace
+
+Kernels fused_kernels(const raw::KernelTable& table) {
+  const auto bound = [&table](auto function) { return std::bind_front(function, std::cref(table)); };
+  return {bound(matmul),         bound(column_sum),   bound(bias_activation),
+          bound(add_layer_norm), bound(attention),    bound(cross_entropy),
+          bound(embedding),      bound(squared_norm), bound(adamw)};
+}
+
+}  // namespace headroom::ops

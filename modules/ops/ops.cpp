@@ -1,0 +1,144 @@
+#include "ops/ops.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
+#include <c10/core/GradMode.h>
+
+#include "ops/graph.h"
+
+namespace headroom::ops {
+namespace {
+
+// Runs a kernel outside autograd, and records its result if the pass trains.
+template <class Run>
+Tensors apply(const Context& context, const Tensors& inputs, Run run) {
+  Result result;
+  {
+    const c10::AutoGradMode no_graph(false);
+    result = run(*context.kernels);
+  }
+  return context.training ? record(inputs, std::move(result)) : result.outputs;
+}
+
+Tensor product(const Kernels& kernels, const Tensor& a, const Tensor& b, at::ScalarType type,
+               const Tensor& bias = {}) {
+  Tensor out = at::empty({a.size(0), b.size(1)}, a.options().dtype(type));
+  kernels.matmul({.a = a, .b = b, .bias = bias, .out = out});
+  return out;
+}
+
+Tensor with_padding(const Tensor& matrix) {
+  return matrix.as_strided({padded_rows(matrix.size(0)), matrix.size(1)}, matrix.strides());
+}
+
+// q, k and v as columns of the op's one or two inputs.
+std::array<Tensor, 3> split_heads(const Tensors& inputs) {
+  if (inputs.size() == 1) {
+    const Tensors parts = inputs[0].chunk(3, 1);
+    return {parts[0], parts[1], parts[2]};
+  }
+  const Tensors parts = inputs[1].chunk(2, 1);
+  return {inputs[0], parts[0], parts[1]};
+}
+
+Tensor attention(const Context& context, const Tensors& inputs, const Packing& queries, const Packing& keys,
+                 const AttentionSpec& spec) {
+  return apply(context, inputs, [&](const Kernels& kernels) -> Result {
+    const auto [q, k, v] = split_heads(inputs);
+    Attended attended =
+        kernels.attention({q, k, v, queries, keys, spec.heads, spec.causal, spec.dropout, context.training});
+    return {{attended.out}, [inputs, backward = std::move(attended.backward)](const Tensors& gradients) {
+              Tensors input_gradients;
+              for (const Tensor& input : inputs) input_gradients.push_back(at::empty_like(input));
+              backward(gradients[0], split_heads(input_gradients));
+              return input_gradients;
+            }};
+  })[0];
+}
+
+}  // namespace
+
+Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias) {
+  return apply(context, {x}, [&](const Kernels& kernels) -> Result {
+    return {
+        {product(kernels, x, weight.copy.t(), context.type, bias.copy)},
+        [&kernels, x, weight, bias](const Tensors& gradients) -> Tensors {
+          const Tensor& gradient = gradients[0];
+          if (bias.gradient.defined()) kernels.column_sum(gradient, bias.gradient);
+          if (weight.gradient.defined()) {
+            kernels.matmul({.a = gradient.t(), .b = x, .out = weight.gradient, .accumulate = true});
+          }
+          return {x.requires_grad() ? product(kernels, gradient, weight.copy, x.scalar_type()) : Tensor()};
+        }};
+  })[0];
+}
+
+Tensor logits(const Context& context, const Tensor& x, const Parameter& weight) {
+  return product(*context.kernels, x, with_padding(weight.copy).t(), master_type(context.type))
+      .narrow(1, 0, weight.copy.size(0));
+}
+
+Tensor bias_activation(const Context& context, const Tensor& x, const Parameter& bias, Activation activation,
+                       const Dropout& dropout) {
+  return apply(context, {x}, [&](const Kernels& kernels) {
+    return kernels.bias_activation(x, bias, activation, dropout);
+  })[0];
+}
+
+std::pair<Tensor, Tensor> add_layer_norm(const Context& context, const Tensor& residual, const Tensor& branch,
+                                         const Parameter& gain, const Parameter& bias, double epsilon,
+                                         const Dropout& dropout) {
+  const Tensors outputs = apply(context, {residual, branch}, [&](const Kernels& kernels) {
+    return kernels.add_layer_norm({residual, branch, gain, bias, epsilon, dropout, context.type});
+  });
+  return {outputs[0], outputs[1]};
+}
+
+Tensor self_attention(const Context& context, const Tensor& qkv, const Packing& packing,
+                      const AttentionSpec& spec) {
+  return attention(context, {qkv}, packing, packing, spec);
+}
+
+Tensor cross_attention(const Context& context, const Tensor& q, const Tensor& kv, const Packing& queries,
+                       const Packing& keys, const AttentionSpec& spec) {
+  return attention(context, {q, kv}, queries, keys, spec);
+}
+
+Tensor embedding(const Context& context, const EmbeddingCall& call) {
+  return apply(context, {}, [&](const Kernels& kernels) { return kernels.embedding(call); })[0];
+}
+
+Tensor linear_cross_entropy(const Context& context, const Tensor& x, const Parameter& weight,
+                            const Tensor& targets, double smoothing) {
+  return apply(context, {x}, [&](const Kernels& kernels) -> Result {
+    const Tensor matrix = with_padding(weight.copy);
+    const int64_t rows = x.size(0);
+    const int64_t chunks = std::max<int64_t>(1, (rows + context.loss_rows - 1) / context.loss_rows);
+    const int64_t step = std::min(context.loss_rows, padded_rows((rows + chunks - 1) / chunks));
+    // Pretrained logits lie near -100, where bf16 has steps of 0.5, so they are fp32 in every precision.
+    const auto master = x.options().dtype(master_type(context.type));
+    const Tensor all_logits = at::empty({std::min(step, rows), matrix.size(0)}, master);
+    const bool in_place = !context.training || context.type == all_logits.scalar_type();
+    const Tensor all_gradients = in_place ? all_logits : at::empty_like(all_logits, x.options());
+    const Tensor losses = at::empty({rows}, master);
+    const Tensor x_gradient = context.training ? at::empty_like(x) : Tensor();
+
+    for (int64_t first = 0; first < rows; first += step) {
+      const auto chunk = [&](const Tensor& tensor) { return tensor.slice(0, first, first + step); };
+      const Tensor logits = all_logits.slice(0, 0, rows - first);
+      const Tensor gradient = context.training ? all_gradients.slice(0, 0, rows - first) : Tensor();
+      kernels.matmul({.a = chunk(x), .b = matrix.t(), .out = logits});
+      kernels.cross_entropy({logits, weight.copy.size(0), chunk(targets), smoothing, context.gradient_scale,
+                             chunk(losses), gradient});
+      if (!context.training) continue;
+      kernels.matmul({.a = gradient, .b = matrix, .out = chunk(x_gradient)});
+      if (weight.gradient.defined()) {
+        kernels.matmul(
+            {.a = gradient.t(), .b = chunk(x), .out = with_padding(weight.gradient), .accumulate = true});
+      }
+    }
+    return {{losses.sum()}, [x_gradient](const Tensors& /*gradients*/) { return Tensors{x_gradient}; }};
+  })[0];
+}
+
+}  // namespace headroom::ops

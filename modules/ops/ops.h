@@ -1,0 +1,66 @@
+#pragma once
+
+// The differentiable ops. Activations are [tokens, width] in the context's type; the residual stream is fp32.
+
+#include <utility>
+
+#include "ops/kernels.h"
+
+namespace headroom::ops {
+
+// Everything about a pass that is not the model's business.
+struct Context {
+  const Kernels* kernels;
+  at::ScalarType type = at::kFloat;
+  bool training = false;      // drops out, and records the graph
+  double gradient_scale = 1;  // the loss scale over the update's count
+  int64_t loss_rows = 512;    // how many rows of logits exist at once
+};
+
+// A place where a model drops out while it trains.
+struct DropoutSite {
+  uint32_t site = 0;
+  double rate = 0;
+
+  [[nodiscard]] Dropout in(const Context& context, const Packing& packing) const {
+    return context.training && rate > 0 ? Dropout{packing.keys, site, rate} : Dropout{};
+  }
+};
+
+// x weight' + bias. A `Parameter{}` stands for no bias.
+Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias);
+
+// x weight' in fp32, for decoding. It has no gradient.
+Tensor logits(const Context& context, const Tensor& x, const Parameter& weight);
+
+Tensor bias_activation(const Context& context, const Tensor& x, const Parameter& bias, Activation activation,
+                       const Dropout& dropout = {});
+
+// Returns residual + dropout(branch), and its layer norm. `branch` may be undefined.
+std::pair<Tensor, Tensor> add_layer_norm(const Context& context, const Tensor& residual, const Tensor& branch,
+                                         const Parameter& gain, const Parameter& bias, double epsilon,
+                                         const Dropout& dropout = {});
+
+struct AttentionSpec {
+  int64_t heads;
+  bool causal;
+  Dropout dropout;
+};
+
+// `qkv` is [tokens, 3 width]: queries, then keys, then values.
+Tensor self_attention(const Context& context, const Tensor& qkv, const Packing& packing,
+                      const AttentionSpec& spec);
+
+// `kv` is [key tokens, 2 width]. If causal, the queries are the last of the keys' places.
+Tensor cross_attention(const Context& context, const Tensor& q, const Tensor& kv, const Packing& queries,
+                       const Packing& keys, const AttentionSpec& spec);
+
+// Starts the residual stream: dropout(scale * tokens[ids] + positions[places]).
+Tensor embedding(const Context& context, const EmbeddingCall& call);
+
+// The summed cross-entropy of softmax(x weight'); a negative target is ignored. It ends the graph: its
+// gradients are those of context.gradient_scale times the result, whatever is done with that.
+Tensor linear_cross_entropy(const Context& context, const Tensor& x, const Parameter& weight,
+                            const Tensor& targets, double smoothing = 0);
+
+}  // namespace headroom::ops

@@ -1,0 +1,22 @@
+#pragma once
+
+// What Linux says about this computer.
+
+#include <cstdint>
+#include <string>
+
+#include "runtime/files.h"
+
+namespace headroom {
+
+std::string cpu_name();
+bool cpu_has_bf16();
+
+// The most that this process can hold without swapping or passing its cgroup's limit.
+int64_t host_memory_available(const fs::path& root = "/");
+int64_t host_memory_peak();
+
+// Whether the hardware is there, whatever the state of its driver.
+bool has_nvidia_card(const fs::path& root = "/");
+
+}  // namespace headroom

@@ -1,0 +1,115 @@
+#include "runtime/machine.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+#include <dlfcn.h>
+
+#include <charconv>
+
+#include "runtime/cpu_allocator.h"
+#include "runtime/error.h"
+#include "runtime/host.h"
+#include "runtime/log.h"
+#include "runtime/nvidia_driver.h"
+
+namespace headroom {
+namespace {
+
+constexpr int64_t mebibyte = 1 << 20;
+constexpr int64_t process_overhead = 200 * mebibyte;  // LibTorch's code, the tokenizer, small blocks
+constexpr int64_t thread_overhead = 8 * mebibyte;     // the CPU kernels' scratch
+constexpr int64_t gpu_overhead = 256 * mebibyte;      // cuBLAS and cuDNN
+constexpr int64_t desktop_room = 256 * mebibyte;
+
+// Nothing for the CPU.
+std::optional<int> wanted_gpu(const std::string& device) {
+  if (device == "cpu") return {};
+  if (device == "cuda") return 0;
+  if (device == "auto") {
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    const bool hidden = visible != nullptr && (*visible == '\0' || *visible == '-');
+    return !hidden && (has_nvidia_card() || fs::exists("/dev/nvidiactl")) ? std::optional(0) : std::nullopt;
+  }
+  int index = -1;
+  const char* end = device.data() + device.size();
+  if (!device.starts_with("cuda:") || std::from_chars(device.data() + 5, end, index).ptr != end ||
+      index < 0) {
+    throw BadInput("--device cannot be '{}'; it takes auto, cpu, cuda or cuda:N", device);
+  }
+  return index;
+}
+
+void open_gpu(int index, Machine& machine) {
+  GpuProbe gpu = probe_gpu(index, HEADROOM_TORCH_CUDA_VERSION);
+  if (gpu.problem.empty() && dlopen("libtorch_cuda.so", RTLD_NOW | RTLD_GLOBAL) == nullptr) {
+    gpu.problem =
+        fmt::format("LibTorch's CUDA libraries do not load ({}); scripts/run installs them", dlerror());
+  }
+  if (!gpu.problem.empty()) {
+    throw Failure("cannot use the GPU: {}.\nTo run on the CPU instead, much more slowly, give --device cpu",
+                  gpu.problem);
+  }
+  machine.device = c10::Device(c10::kCUDA, static_cast<c10::DeviceIndex>(index));
+  machine.name = gpu.name;
+  machine.capability = gpu.capability;
+  machine.driver = gpu.driver;
+  at::globalContext().lazyInitDevice(c10::kCUDA);
+  c10::impl::VirtualGuardImpl(c10::kCUDA).setDevice(machine.device);
+  const size_t free = c10::getDeviceAllocator(c10::kCUDA)->getMemoryInfo(machine.device.index()).first;
+  machine.memory = static_cast<int64_t>(free) - desktop_room;
+  machine.overhead = gpu_overhead;
+}
+
+c10::ScalarType choose_type(const std::string& precision, const Machine& machine) {
+  const bool gpu = machine.device.is_cuda();
+  if (precision == "auto") {
+    if (gpu ? machine.capability >= 80 : cpu_has_bf16()) return c10::kBFloat16;
+    return machine.capability >= 70 ? c10::kHalf : c10::kFloat;
+  }
+  if (precision == "fp32") return c10::kFloat;
+  if (precision == "fp16") return c10::kHalf;
+  if (precision != "bf16")
+    throw BadInput("this version has no --precision {}; use auto, fp32, bf16 or fp16", precision);
+  if (gpu && machine.capability < 80)
+    throw BadInput("the {} has no bf16; give --precision auto", machine.name);
+  return c10::kBFloat16;
+}
+
+}  // namespace
+
+Machine open_machine(const MachineSettings& settings) {
+  Machine machine{.reference_kernels = settings.kernels == "reference"};
+  const std::optional<int> gpu = wanted_gpu(settings.device);
+  if (gpu) open_gpu(*gpu, machine);
+  if (settings.threads) at::set_num_threads(static_cast<int>(*settings.threads));
+  machine.threads = at::get_num_threads();
+
+  const int64_t host_overhead = process_overhead + thread_overhead * machine.threads;
+  const int64_t host_memory = host_memory_available();
+  if (!gpu) {
+    machine.name = cpu_name();
+    machine.memory = host_memory;
+    machine.overhead = host_overhead;
+  }
+  machine.memory = std::min(machine.memory, settings.memory.value_or(machine.memory));
+  use_caching_cpu_allocator((gpu ? host_memory : machine.memory) - host_overhead);
+  machine.type = choose_type(settings.precision, machine);
+  return machine;
+}
+
+std::string Machine::describe() const {
+  const char* precision = type == c10::kFloat ? "fp32" : (type == c10::kHalf ? "fp16" : "bf16");
+  const std::string place =
+      device.is_cuda() ? fmt::format("{} ({})", device.str(), name)
+                       : fmt::format("cpu ({}, {} thread{})", name, threads, threads == 1 ? "" : "s");
+  return fmt::format("Device {}, precision {}, memory {}", place, precision, format_bytes(memory));
+}
+
+int64_t Machine::peak_memory() const {
+  if (device.is_cpu()) return host_memory_peak();
+  return c10::getDeviceAllocator(device.type())->getDeviceStats(device.index()).allocated_bytes[0].peak;
+}
+
+}  // namespace headroom

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include <string>
+
+#include "runtime/machine_settings.h"
+
+namespace headroom {
+
+// Where a command runs.
+struct Machine {
+  c10::Device device = c10::kCPU;
+  c10::ScalarType type = c10::kFloat;  // of matrix products and activations
+  std::string name;
+  int capability = 0;  // of a GPU: 75 for sm_75
+  std::string driver;  // the version of a GPU's
+  int threads = 1;
+  int64_t memory = 0;    // the budget on the device
+  int64_t overhead = 0;  // the part of it that is not for tensors
+  bool reference_kernels = false;
+
+  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] int64_t peak_memory() const;
+};
+
+// Chooses the device and sets LibTorch up for it; call it before making any tensor. An NVIDIA card that is
+// there but cannot be used is an error, unless the CPU was asked for.
+Machine open_machine(const MachineSettings& settings);
+
+}  // namespace headroom

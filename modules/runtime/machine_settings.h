@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace headroom {
+
+struct MachineSettings {
+  std::string device = "auto";
+  std::string precision = "auto";
+  std::string kernels = "auto";
+  std::optional<int64_t> threads;
+  std::optional<int64_t> memory;  // bytes
+};
+
+}  // namespace headroom

@@ -1,0 +1,46 @@
+#include "settings/command.h"
+
+#include <c10/util/Exception.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "runtime/error.h"
+#include "runtime/log.h"
+#include "settings/options.h"
+
+namespace headroom::settings {
+namespace {
+
+int report(int status, const char* message) {
+  clear_status();
+  // An interruption is no error.
+  std::fprintf(stderr, "%s%s\n", status > 128 ? "" : "error: ", message);
+  return status;
+}
+
+}  // namespace
+
+int run_command(const std::function<void()>& body) noexcept {
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then reads as a failed write
+  try {
+    body();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      return report(1, "cannot write to standard output");
+    return 0;
+  } catch (const Answered&) {
+    return 0;
+  } catch (const Error& error) {
+    return report(error.status(), error.what());
+  } catch (const c10::OutOfMemoryError&) {
+    return report(3, "the GPU ran out of memory; close what else uses it, or give a lower --memory");
+  } catch (const std::bad_alloc&) {
+    return report(3, "out of memory; close other programs, or give a lower --memory");
+  } catch (const c10::Error& error) {
+    return report(1, error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    return report(1, error.what());
+  }
+}
+
+}  // namespace headroom::settings

@@ -1,0 +1,124 @@
+#include "tasks/gpt2/language_model.h"
+
+#include "formats/safetensors.h"
+#include "runtime/json.h"
+
+namespace headroom::tasks {
+namespace {
+
+using ops::Activation;
+
+// The first name of each is the one written.
+constexpr std::array<std::pair<std::string_view, Activation>, 5> activations{
+    {{"gelu_new", Activation::gelu_tanh},
+     {"gelu_pytorch_tanh", Activation::gelu_tanh},
+     {"gelu_fast", Activation::gelu_tanh},
+     {"gelu", Activation::gelu_erf},
+     {"relu", Activation::relu}}};
+
+// transformers keeps a block's matrices as [inputs, outputs].
+at::Tensor as_stored(const ops::Parameters::Entry& entry) {
+  const at::Tensor& value = entry.parameter.value;
+  return entry.spec.name.starts_with("h.") && value.dim() == 2 ? value.t() : value;
+}
+
+}  // namespace
+
+models::Gpt2Config read_gpt2_config(const fs::path& folder) {
+  const fs::path path = folder / "config.json";
+  return read_json(path, [&](const nlohmann::json& json) {
+    const auto expect = [&](const char* key, const nlohmann::json& value) {
+      if (json.value(key, value) == value) return;
+      throw BadInput("{} has {} = {}, but Headroom's GPT-2 needs {}", path.string(), key, json[key].dump(),
+                     value.dump());
+    };
+    expect("model_type", "gpt2");
+    expect("scale_attn_weights", true);
+    expect("scale_attn_by_inverse_layer_idx", false);
+    expect("add_cross_attention", false);
+    expect("tie_word_embeddings", true);
+    const auto size = [&](const char* key, int64_t usual, int64_t most) {
+      const int64_t value = json.contains(key) && !json[key].is_null() ? json[key].get<int64_t>() : usual;
+      if (value < 1 || value > most)
+        throw BadInput("{} has {} = {}, outside 1 to {}", path.string(), key, value, most);
+      return value;
+    };
+
+    models::Gpt2Config config;
+    config.vocabulary = size("vocab_size", config.vocabulary, 1 << 20);
+    config.positions = size("n_positions", config.positions, max_positions);
+    config.width = size("n_embd", config.width, max_width);
+    config.layers = size("n_layer", config.layers, max_layers);
+    config.heads = size("n_head", config.heads, max_heads);
+    config.hidden = size("n_inner", 4 * config.width, 4 * max_width);
+    config.epsilon = json.value("layer_norm_epsilon", config.epsilon);
+    const std::string name = json.value("activation_function", "gelu_new");
+    const auto* found = std::ranges::find(activations, name, [](const auto& pair) { return pair.first; });
+    if (found == activations.end()) expect("activation_function", "gelu_new");
+    config.activation = found->second;
+    return config;
+  });
+}
+
+LanguageModel::LanguageModel(const models::Gpt2Config& config, data::ByteBpe bpe)
+    : tokenizer(std::move(bpe)), network(parameters, config) {
+  if (config.width % config.heads != 0) {
+    throw BadInput("a width of {} cannot be divided among {} heads", config.width, config.heads);
+  }
+  if (tokenizer.size() > config.vocabulary) {
+    throw BadInput(
+        "the tokenizer has {} tokens but the model only {}; in transformers, call resize_token_embeddings "
+        "and save it again",
+        tokenizer.size(), config.vocabulary);
+  }
+}
+
+void LanguageModel::load_weights(const fs::path& folder) {
+  const auto files = formats::TensorFiles::of_model(folder);
+  const std::string prefix = files.contains("wpe.weight") ? "" : "transformer.";
+  if (files.contains(fmt::format("{}h.{}.ln_1.weight", prefix, network.config().layers))) {
+    throw BadInput("the weights in {} have more layers than its config.json says", folder.string());
+  }
+  for (const auto& entry : parameters.entries()) {
+    // Of two tied tensors, some tools keep the other.
+    const bool renamed = entry.spec.name == "wte.weight" && !files.contains(prefix + entry.spec.name);
+    files.read(renamed && files.contains("lm_head.weight") ? "lm_head.weight" : prefix + entry.spec.name,
+               as_stored(entry));
+  }
+  parameters.refresh_copies();
+}
+
+void LanguageModel::save(const fs::path& folder) const {
+  const models::Gpt2Config& config = network.config();
+  const auto* activation =
+      std::ranges::find(activations, config.activation, [](const auto& pair) { return pair.second; });
+  const int32_t end = tokenizer.end_of_text();
+  const nlohmann::json json{{"model_type", "gpt2"},
+                            {"architectures", {"GPT2LMHeadModel"}},
+                            {"vocab_size", config.vocabulary},
+                            {"n_positions", config.positions},
+                            {"n_ctx", config.positions},
+                            {"n_embd", config.width},
+                            {"n_layer", config.layers},
+                            {"n_head", config.heads},
+                            {"n_inner", config.hidden},
+                            {"activation_function", activation->first},
+                            {"layer_norm_epsilon", config.epsilon},
+                            {"bos_token_id", end},
+                            {"eos_token_id", end}};
+  File(folder / "config.json", File::Mode::create).write(json.dump(2) + "\n");
+  tokenizer.save(folder);
+
+  std::map<std::string, at::Tensor> tensors;
+  for (const auto& entry : parameters.entries()) tensors["transformer." + entry.spec.name] = as_stored(entry);
+  formats::write_tensors(folder / "model.safetensors", tensors);
+}
+
+decode::Decoder LanguageModel::decoder(const ops::Context& context) const {
+  return {tokenizer, network.make_cache(),
+          [this, &context](std::span<const int32_t> ids, nn::KvCache& cache) {
+            return network.next_logits(context, ids, cache);
+          }};
+}
+
+}  // namespace headroom::tasks

@@ -1,0 +1,167 @@
+#include "train/loop.h"
+
+#include <cmath>
+#include <future>
+
+#include "formats/safetensors.h"
+#include "runtime/error.h"
+#include "runtime/interrupt.h"
+#include "runtime/log.h"
+
+namespace headroom::train {
+namespace {
+
+constexpr const char* optimizer_file = "optimizer.safetensors";
+
+}  // namespace
+
+Loop::Loop(Task& task, const ops::Kernels& kernels, const TrainSettings& settings, const Machine& machine,
+           const RunFolder& run, State state)
+    : task_(task),
+      settings_(settings),
+      machine_(machine),
+      folder_(run.path()),
+      state_(std::move(state)),
+      passes_(task, kernels, machine, state_.plan, settings.seed),
+      optimizer_(kernels, task.parameters(), settings, state_),
+      metrics_(folder_, state_.metrics_bytes, task.item_name()),
+      validates_(*settings.eval_every > 0 && !task.validation_slots().empty()),
+      saved_(run.checkpoint()) {
+  if (!saved_) return;
+  const formats::TensorFiles file({saved_->folder / optimizer_file});
+  for (const auto& [name, moment] : optimizer_.moments()) file.read(name, moment);
+}
+
+void Loop::run() {
+  if (saved_ && finished()) log("This run is finished. To extend it, give a --steps above {}", state_.step);
+  if (saved_ && !finished()) log("Resuming after step {}", format_count(state_.step));
+  defer_interrupts();
+  review();  // what an interruption cut short, or the loss before training
+
+  const auto load_next = [&](int64_t update) {
+    return std::async(std::launch::async, &Passes::load, &passes_, update);
+  };
+  auto next = load_next(state_.step);
+  while (!finished() && pending_interrupt() == 0) {
+    const Stopwatch watch;
+    const Update batches = next.get();
+    next = load_next(state_.step + 1);
+    update(batches, watch);
+    review();
+    if (due(*settings_.sample_every) && pending_interrupt() == 0) {
+      const std::string sample = passes_.sample();
+      log("Sample after step {}:", format_count(state_.step));
+      fmt::print("{}\n\n", sample);
+      std::fflush(stdout);
+    }
+  }
+
+  if (pending_interrupt() == 0) return report();
+  save();
+  throw Error(128 + pending_interrupt(), "Interrupted after step {}; the same command resumes", state_.step);
+}
+
+bool Loop::finished() const {
+  return state_.step >= state_.schedule.last_step ||
+         state_.seconds >= settings_.max_time.value_or(INFINITY) || stopped_early();
+}
+
+void Loop::update(const Update& batches, const Stopwatch& watch) {
+  const double rate = *settings_.lr * state_.schedule.factor(state_.step + 1, *settings_.warmup);
+  const Optimizer::Outcome outcome =
+      optimizer_.step(rate, passes_.accumulate(batches, optimizer_.loss_scale()));
+  ++state_.step;
+  if (outcome.diverged) stop_diverged();
+
+  const double seconds = watch.seconds();
+  const double limit = settings_.max_time.value_or(INFINITY);
+  state_.seconds += seconds;
+  state_.schedule.fit_to_time(state_.step, state_.seconds, limit);
+  metrics_.add({state_.step, outcome.loss, rate, outcome.gradient_norm, batches.count, seconds,
+                machine_.peak_memory()},
+               state_.schedule.last_step, limit - state_.seconds);
+}
+
+// Whatever follows an update. Doing it twice changes nothing, so a resumed run begins with it.
+void Loop::review() {
+  const bool validated = state_.latest && state_.latest->step == state_.step;
+  if (validates_ && due(*settings_.eval_every) && !validated) validate();
+  if (state_.step == 0 || pending_interrupt() != 0) return;
+  if (finished() || due(settings_.save_every) || since_save_.seconds() >= settings_.save_interval) save();
+  keep_model();
+}
+
+void Loop::validate() {
+  const Stopwatch watch;
+  const std::optional<double> loss = passes_.validate();
+  if (!loss) return;
+  if (!std::isfinite(*loss)) stop_diverged();
+  const Score score{state_.step, *loss};
+  state_.latest = score;
+  metrics_.add(score);
+  if (state_.step == 0) {
+    state_.baseline = score;
+    return log("Validation loss before training: {:.4f}", *loss);
+  }
+  state_.seconds += watch.seconds();
+  const bool improved = !state_.best || *loss < state_.best->loss;
+  if (improved) state_.best = score;
+  state_.stale = improved ? 0 : state_.stale + 1;
+  log("Validation loss after step {}: {:.4f}{}", format_count(state_.step), *loss, improved ? " (best)" : "");
+}
+
+// model/ holds its own score, since it may be newer than the checkpoint that a run resumes from.
+void Loop::keep_model() {
+  const bool validated = validates_ && state_.latest && state_.latest->step == state_.step;
+  if (!validated && !finished()) return;
+  const std::optional<ModelOrigin> kept = find_model_origin(folder_);
+  if (kept &&
+      (validated ? kept->val_loss.value_or(INFINITY) <= state_.latest->loss : kept->step == state_.step))
+    return;
+  if (!saved_) save();  // so a model with no checkpoint beside it is never taken for an unfinished start
+  save_model(folder_, {state_.step, validated ? std::optional(state_.latest->loss) : std::nullopt},
+             [&](const fs::path& folder) { task_.export_model(folder); });
+}
+
+void Loop::save() {
+  state_.metrics_bytes = metrics_.sync();
+  const bool unchanged =
+      saved_ && saved_->state.step == state_.step && saved_->state.metrics_bytes == state_.metrics_bytes;
+  if (state_.step == 0 || unchanged) return;
+  show_status(fmt::format("saving step {}", format_count(state_.step)));
+  const fs::path folder =
+      save_checkpoint(folder_, state_, saved_ ? saved_->folder : "", [&](const fs::path& draft) {
+        task_.export_model(draft);
+        formats::write_tensors(draft / optimizer_file, optimizer_.moments());
+      });
+  saved_ = {folder, state_};
+  since_save_ = {};
+}
+
+void Loop::stop_diverged() const {
+  if (state_.applied == 0) {
+    throw Failure(
+        "the model's loss is not a finite number before any training: its weights are damaged, or need "
+        "--precision fp32");
+  }
+  throw Failure("the loss is not a finite number at step {}. {}Try again with a lower --lr than {}{}",
+                state_.step,
+                saved_ ? fmt::format("The checkpoint of step {} is intact. ", saved_->state.step) : "",
+                *settings_.lr, machine_.type == at::kHalf ? ", or with --precision fp32" : "");
+}
+
+void Loop::report() const {
+  if (stopped_early())
+    log("Stopped early: {} validations brought no new best (--patience 0 goes on)", state_.stale);
+  const ModelOrigin kept = find_model_origin(folder_).value();
+  std::string score = kept.val_loss ? fmt::format(", validation loss {:.4f}", *kept.val_loss) : "";
+  if (kept.val_loss && state_.baseline) {
+    score += fmt::format(", from {:.4f}", state_.baseline->loss);
+    if (*kept.val_loss >= state_.baseline->loss)
+      log("warning: the model is no better on held-out data; try more data or a lower --lr");
+  }
+  log("Trained {} steps in {}. The model is in {} (step {}{})", format_count(state_.step),
+      format_seconds(state_.seconds), (folder_ / "model").string(), format_count(kept.step), score);
+}
+
+}  // namespace headroom::train

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/stopwatch.h"
+#include "train/metrics.h"
+#include "train/optimizer.h"
+#include "train/passes.h"
+#include "train/run_folder.h"
+
+namespace headroom::train {
+
+// Trains from `state` to the end of its schedule, and leaves the best model in the run's model/.
+class Loop {
+ public:
+  Loop(Task& task, const ops::Kernels& kernels, const TrainSettings& settings, const Machine& machine,
+       const RunFolder& run, State state);
+
+  void run();
+
+ private:
+  void update(const Update& batches, const Stopwatch& watch);
+  void review();
+  void validate();
+  void keep_model();
+  void save();
+  [[noreturn]] void stop_diverged() const;
+  void report() const;
+
+  [[nodiscard]] bool due(int64_t every) const {
+    return every > 0 && (state_.step % every == 0 || finished());
+  }
+  [[nodiscard]] bool finished() const;
+  [[nodiscard]] bool stopped_early() const {
+    return settings_.patience > 0 && state_.stale >= settings_.patience;
+  }
+
+  Task& task_;
+  const TrainSettings& settings_;
+  const Machine& machine_;
+  fs::path folder_;
+  State state_;
+  Passes passes_;
+  Optimizer optimizer_;
+  Metrics metrics_;
+  bool validates_;
+  std::optional<Checkpoint> saved_;
+  Stopwatch since_save_;
+};
+
+}  // namespace headroom::train

@@ -1,0 +1,63 @@
+#include "train/passes.h"
+
+#include "ops/graph.h"
+#include "runtime/interrupt.h"
+#include "runtime/log.h"
+#include "runtime/random.h"
+#include "train/memory_plan.h"
+
+namespace headroom::train {
+
+Passes::Passes(const Task& task, const ops::Kernels& kernels, const Machine& machine, const Plan& plan,
+               uint64_t seed)
+    : task_(task),
+      device_(machine.device),
+      micro_batch_(plan.micro_batch),
+      seed_(seed),
+      context_{.kernels = &kernels, .type = machine.type, .loss_rows = plan.loss_rows} {}
+
+Update Passes::load(int64_t update) const {
+  std::vector<Slot> slots = task_.training_slots(update);
+  Update loaded;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    slots[i].key = random_bits(seed_, Stream::dropout, update, i);
+    loaded.count += slots[i].count;
+  }
+  for (const auto part : cut(slots, micro_batch_)) loaded.micro_batches.push_back(task_.load(part));
+  return loaded;
+}
+
+Batch Passes::on_device(Batch batch) const {
+  for (ops::Packing& packing : batch.packings) packing = packing.to(device_);
+  for (ops::Tensor& tensor : batch.tensors) tensor = ops::send(tensor, device_);
+  return batch;
+}
+
+ops::Tensor Passes::accumulate(const Update& update, double loss_scale) const {
+  ops::Context context = context_;
+  context.training = true;
+  context.gradient_scale = loss_scale / static_cast<double>(update.count);
+  ops::Tensor total;
+  for (const Batch& batch : update.micro_batches) {
+    const ops::Tensor loss = task_.loss(context, on_device(batch));
+    ops::backward({loss});
+    total = total.defined() ? total.add(loss.detach()) : loss.detach();
+  }
+  return total.div(update.count);
+}
+
+std::optional<double> Passes::validate() const {
+  const std::vector<Slot> slots = task_.validation_slots();
+  const auto parts = cut(slots, micro_batch_);
+  double total = 0;
+  int64_t count = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (pending_interrupt() != 0) return {};
+    if (i > 0) show_status(fmt::format("validating: {}%", 100 * i / parts.size()));
+    total += task_.loss(context_, on_device(task_.load(parts[i]))).item<double>();
+    for (const Slot& slot : parts[i]) count += slot.count;
+  }
+  return total / static_cast<double>(count);
+}
+
+}  // namespace headroom::train

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "train/schedule.h"
+
+namespace headroom::train {
+
+// How an update is cut to fit. It changes only rounding.
+struct Plan {
+  int64_t micro_batch = 0;  // tokens
+  int64_t loss_rows = 0;
+};
+
+struct Score {
+  int64_t step = 0;
+  double loss = 0;
+};
+
+// With the weights and moments, all that resuming needs.
+struct State {
+  int64_t step = 0;
+  int64_t applied = 0;  // fewer than `step` where fp16 has skipped updates
+  double seconds = 0;   // of training, across restarts
+  double loss_scale = 16384;
+  int64_t since_overflow = 0;
+  Schedule schedule;
+  std::string length;  // the settings that the schedule was made from
+  Plan plan;
+  std::string planned_for;  // the settings that the plan was made from
+  std::optional<Score> baseline, latest,
+      best;           // validations: before training, the last, and the lowest since
+  int64_t stale = 0;  // validations since the best
+  int64_t metrics_bytes = 0;
+};
+
+}  // namespace headroom::train

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ops/ops.h"
+#include "runtime/files.h"
+
+namespace headroom::train {
+
+// One example's place in an update or a validation, known without loading it.
+struct Slot {
+  int64_t example;   // means something only to the task
+  int64_t tokens;    // what it costs
+  int64_t count;     // how many terms it adds to the loss
+  uint64_t key = 0;  // set by the loop; seeds its dropout
+};
+
+struct Batch {
+  std::vector<ops::Packing> packings;
+  ops::Tensors tensors;
+};
+
+struct MemoryNeed {
+  int64_t per_token;     // bytes that a training pass keeps
+  int64_t classes;       // of the output layer
+  int64_t longest_slot;  // tokens
+};
+
+// All that the loop knows of a model and its data.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  // Declared, and for the loop to allocate.
+  virtual ops::Parameters& parameters() = 0;
+  [[nodiscard]] virtual MemoryNeed memory_need(at::ScalarType type) const = 0;
+  // Fills the parameters: from the run's checkpoint, a pretrained model or the seed.
+  virtual void load_weights() = 0;
+  virtual void export_model(const fs::path& folder) const = 0;
+
+  [[nodiscard]] virtual std::string data_fingerprint() const = 0;
+  [[nodiscard]] virtual std::string_view item_name() const = 0;  // what Slot::count counts
+  [[nodiscard]] virtual double updates_per_epoch() const = 0;
+  // `update` counts from 0.
+  [[nodiscard]] virtual std::vector<Slot> training_slots(int64_t update) const = 0;
+  [[nodiscard]] virtual std::vector<Slot> validation_slots() const = 0;
+  // Pure and thread-safe; the tensors are on the CPU.
+  [[nodiscard]] virtual Batch load(std::span<const Slot> slots) const = 0;
+
+  // The sum over the batch, from an op that ends the graph.
+  [[nodiscard]] virtual ops::Tensor loss(const ops::Context& context, const Batch& batch) const = 0;
+  // Something for a person to judge the model by.
+  [[nodiscard]] virtual std::string sample(const ops::Context& context) const = 0;
+};
+
+}  // namespace headroom::train

@@ -1,0 +1,46 @@
+#include "train/train_settings.h"
+
+#include "settings/machine_options.h"
+
+namespace headroom::train {
+
+void declare(settings::Options& options, TrainSettings& train) {
+  using enum settings::Scope;
+  constexpr auto seconds = settings::Unit::seconds;
+  options.add(train.out,
+              {"out", "The run's folder; the same one again resumes (default: runs/TASK-DATANAME)"});
+  options.add(train.from_scratch, {"from-scratch", "Start from random weights", fixed});
+  options.add(train.steps, {"steps", "Updates in all (default: to suit the data)", length, 1, 1e9});
+  options.add(train.epochs, {"epochs", "Passes over the data", length, 1e-6, 1e6});
+  options.add(train.max_time, {"max-time", "Training time in all, such as 10m", length, 1, 1e9, seconds});
+  options.add(train.batch_size,
+              {"batch-size", "What one update learns from; it need not fit in memory", run, 1, 1e6});
+  options.add(train.lr, {"lr", "The highest learning rate (default: to suit the model)", run});
+  options.add(train.warmup,
+              {"warmup", "Updates over which the rate rises (default: a twentieth, at most 100)", run});
+  options.add(train.weight_decay, {"weight-decay", "AdamW's, on matrices", run, 0, 10});
+  options.add(train.beta1, {"beta1", "AdamW's decay of the gradient's mean", run, 0, 0.9999});
+  options.add(train.beta2, {"beta2", "AdamW's decay of the gradient's square", run, 0, 0.99999});
+  options.add(train.clip, {"clip", "The largest norm of the gradient; 0: no clipping", run});
+  options.add(train.dropout, {"dropout", "The share of activations dropped", run, 0, 0.99});
+  options.add(train.seed, {"seed", "Decides the initial weights, the data's order and dropout", fixed});
+  options.add(train.eval_every,
+              {"eval-every", "Updates between validations; 0: never (default: to suit the data)", run});
+  options.add(train.patience,
+              {"patience", "Stop after this many validations with no new best; 0: never", run});
+  options.add(train.sample_every,
+              {"sample-every", "Updates between samples; 0: never (default: 100, and at the end)", run});
+  options.add(train.save_every, {"save-every", "Updates between checkpoints; 0: only by time", run});
+  options.add(train.save_interval,
+              {"save-interval", "The longest time between checkpoints", run, 1, 1e9, seconds});
+  options.add(train.micro_batch,
+              {"micro-batch", "The most tokens computed at once (default: planned)", invocation, 1, 1e6});
+  options.add(train.ranks,
+              {"ranks", "Processes that share each update; this version has one", invocation, 1, 1});
+  options.add(train.dry_run, {"dry-run", "Print the plan, and train nothing"});
+  options.add(train.eval_only,
+              {"eval-only", "Print the validation scores of the run's model, or of --model"});
+  settings::declare(options, train.machine);
+}
+
+}  // namespace headroom::train

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/machine_settings.h"
+#include "settings/options.h"
+
+namespace headroom::train {
+
+// What every trainer takes. A task fills in the optional ones that the user left out, to suit its data.
+struct TrainSettings {
+  std::string out;
+  bool from_scratch = false;
+  std::optional<int64_t> steps;
+  std::optional<double> epochs;
+  std::optional<double> max_time;  // seconds
+  std::optional<int64_t> batch_size;
+  std::optional<double> lr;
+  std::optional<int64_t> warmup;
+  double weight_decay = 0.01;
+  double beta1 = 0.9;
+  double beta2 = 0.95;
+  double clip = 1;
+  double dropout = 0;
+  int64_t seed = 1;
+  std::optional<int64_t> eval_every;
+  int64_t patience = 3;
+  std::optional<int64_t> sample_every;
+  int64_t save_every = 0;
+  double save_interval = 300;  // seconds
+  std::optional<int64_t> micro_batch;
+  int64_t ranks = 1;
+  bool dry_run = false;
+  bool eval_only = false;
+  MachineSettings machine;
+};
+
+void declare(settings::Options& options, TrainSettings& train);
+
+}  // namespace headroom::train

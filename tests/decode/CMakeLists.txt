@@ -1,0 +1,1 @@
+headroom_test(decode SOURCES *.cpp USES headroom_decode)
