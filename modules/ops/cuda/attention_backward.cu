@@ -28,7 +28,7 @@ HEADROOM_DEVICE float dot_own_row(const Stripe<T, D>& a, const Stripe<T, D>& b, 
 // A block owns a tile of queries. Reads the forward call's inputs and outputs, and `out_gradient`. Overwrites
 // `q_gradient`, and `scratch` with each query's delta.
 template <class T, int D>
-__global__ void __launch_bounds__(tile_threads, 3)
+__global__ void __launch_bounds__(tile_threads, 2)
     query_gradient_kernel(raw::AttentionBackward backward, unsigned tiles) {
   const raw::Attention& call = backward.forward;
   const HeadShare<T, D> share(call, tiles);

@@ -44,21 +44,44 @@ struct Statistics {
   }
 };
 
-// Calls use(column, fetch(column)) for this thread's packs from column `begin` to `end`.
-template <int N, class Fetch, class Use>
-HEADROOM_DEVICE void walk_packs(int begin, int end, Fetch fetch, Use use) {
-  const int step = blockDim.x * N;
-  for (int first = begin + threadIdx.x * N; first < end; first += step * packs_in_flight) {
-    decltype(fetch(first)) packs[packs_in_flight];
+// Calls use(column, pack) for this thread's packs of `row`, from column `begin` to `end`.
+template <class Logit, class Use>
+HEADROOM_DEVICE void walk_packs(const Logit* row, int begin, int end, Use use) {
+  constexpr int n = full_pack<Logit>;
+  const int step = blockDim.x * n;
+  for (int first = begin + threadIdx.x * n; first < end; first += step * packs_in_flight) {
+    Pack<Logit, n> packs[packs_in_flight];
 #pragma unroll
     for (int i = 0; i < packs_in_flight; ++i) {
-      if (first + i * step < end) packs[i] = fetch(first + i * step);
+      if (first + i * step < end) packs[i] = load_pack<n>(row + first + i * step);
     }
 #pragma unroll
     for (int i = 0; i < packs_in_flight; ++i) {
       if (first + i * step < end) use(first + i * step, packs[i]);
     }
   }
+}
+
+// The first pass. It leaves this thread's packs of the first `held` columns in `kept`.
+template <class Logit>
+HEADROOM_DEVICE Statistics read_row(const Logit* logits, Logit* kept, int held, int stride, int classes) {
+  constexpr int n = full_pack<Logit>;
+  Statistics own;
+  const auto add = [&](int column, const Pack<Logit, n>& pack) { own.add(widen(pack), classes - column); };
+  if (ampere()) {
+    for (int column = threadIdx.x * n; column < held; column += blockDim.x * n) {
+      start_copy(kept + column, logits + column, true);
+    }
+    walk_packs(logits, held, stride, add);
+    finish_copies();
+    walk_packs(kept, 0, held, add);
+  } else {
+    walk_packs(logits, 0, stride, [&](int column, const Pack<Logit, n>& pack) {
+      if (column < held) store_pack(kept + column, pack);
+      add(column, pack);
+    });
+  }
+  return own;
 }
 
 // Reads `logits` and `targets`. Overwrites `losses` and `gradient`. Shared memory holds `held` columns.
@@ -80,15 +103,10 @@ __global__ void __launch_bounds__(most_threads, 2) cross_entropy_kernel(raw::Cro
   }
 
   auto* slots = shared_memory<float>();
-  Logit* kept = shared_memory<Logit>() + slot_bytes / sizeof(Logit);
-  const auto from_global = [&](int column) { return load_pack<n>(logits + column); };
+  auto* kept = reinterpret_cast<Logit*>(slots + 2 * reduction_slots);
   // Read before the barriers, since the gradient may take its place.
   const float target_logit = threadIdx.x == 0 ? load<1>(logits + target)[0] : 0;
-  Statistics own;
-  walk_packs<n>(0, stride, from_global, [&](int column, const Pack<Logit, n>& pack) {
-    if (column < held) store_pack(kept + column, pack);
-    own.add(widen(pack), classes - column);
-  });
+  const Statistics own = read_row(logits, kept, held, stride, classes);
   const float max = reduce_along_x(Values<1>{own.max}, Max{}, slots)[0];
   const Values<2> sums = reduce_along_x(Values<2>{own.exponentials * fast_exp(own.max - max), own.logits},
                                         Sum{}, slots + reduction_slots);
@@ -114,9 +132,8 @@ __global__ void __launch_bounds__(most_threads, 2) cross_entropy_kernel(raw::Cro
     }
     store(gradient + column, x);
   };
-  walk_packs<n>(held, stride, from_global, write_gradient);
-  walk_packs<n>(
-      0, held, [&](int column) { return load_pack<n>(kept + column); }, write_gradient);
+  walk_packs(logits, held, stride, write_gradient);
+  walk_packs(kept, 0, held, write_gradient);
 }
 
 template <class Logit, class T>

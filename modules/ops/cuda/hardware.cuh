@@ -101,13 +101,24 @@ HEADROOM_DEVICE uint32_t narrow_pair_on_ampere(BFloat16, float x, float y) {
   return word;
 }
 
+// One 16-byte store. In some loops nvcc turns a plain assignment to global memory into four stores.
+HEADROOM_DEVICE void store_words(void* target, const uint32_t (&words)[4]) {
+  if (__isShared(target)) {
+    *static_cast<uint4*>(target) = {words[0], words[1], words[2], words[3]};
+  } else {
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(__cvta_generic_to_global(target)), "r"(words[0]), "r"(words[1]), "r"(words[2]),
+                   "r"(words[3])
+                 : "memory");
+  }
+}
+
 // Starts copying 16 bytes to shared memory; if not `valid`, it reads nothing and writes zeros. Needs sm_80.
 HEADROOM_DEVICE void start_copy(void* shared, const void* global, bool valid) {
-  HEADROOM_AMPERE_ASM("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                      :
-                      : "r"(static_cast<uint32_t>(__cvta_generic_to_shared(shared))), "l"(global),
-                        "r"(valid ? 16 : 0)
-                      : "memory");
+  HEADROOM_AMPERE_ASM("cp.async.cg.shared.global [%0], [%1], 16, %2;" : : "r"(
+                          static_cast<uint32_t>(__cvta_generic_to_shared(shared))),
+                      "l"(global), "r"(valid ? 16 : 0) : "memory");
 }
 HEADROOM_DEVICE void finish_copies() { HEADROOM_AMPERE_ASM("cp.async.wait_all;" : : : "memory"); }
 
@@ -129,12 +140,12 @@ HEADROOM_DEVICE void multiply_k8(Half, float (&c)[4], uint32_t a0, uint32_t a1, 
       : "r"(a0), "r"(a1), "r"(b));
 }
 
-#define HEADROOM_MULTIPLY_K16(Type, name)                                                                  \
-  HEADROOM_DEVICE void multiply_k16(Type, float(&c)[4], const uint32_t(&a)[4], uint32_t b0, uint32_t b1) { \
-    HEADROOM_AMPERE_ASM("mma.sync.aligned.m16n8k16.row.col.f32." name "." name                             \
-                        ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"             \
-                        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                   \
-                        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));                   \
+#define HEADROOM_MULTIPLY_K16(Type, name)                                                                    \
+  HEADROOM_DEVICE void multiply_k16(Type, float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) { \
+    HEADROOM_AMPERE_ASM("mma.sync.aligned.m16n8k16.row.col.f32." name "." name                               \
+                        ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" : "+f"(c[0]), \
+                        "+f"(c[1]), "+f"(c[2]), "+f"(c[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]),     \
+                        "r"(b0), "r"(b1));                                                                   \
   }
 HEADROOM_MULTIPLY_K16(Half, "f16")
 HEADROOM_MULTIPLY_K16(BFloat16, "bf16")

@@ -66,7 +66,11 @@ HEADROOM_DEVICE Pack<T, N> load_pack(const T* source) {
 
 template <class T, int N>
 HEADROOM_DEVICE void store_pack(T* target, const Pack<T, N>& pack) {
-  *reinterpret_cast<Pack<T, N>*>(target) = pack;
+  if constexpr (N == full_pack<T>) {
+    store_words(target, pack.words);
+  } else {
+    *reinterpret_cast<Pack<T, N>*>(target) = pack;
+  }
 }
 
 template <int N, class T>

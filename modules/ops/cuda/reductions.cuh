@@ -62,6 +62,7 @@ HEADROOM_DEVICE Values<N> sum_along_y(Values<N> x) {
   store(column + threadIdx.y * blockDim.x * N, x);
   __syncthreads();
   if (threadIdx.y != 0) return x;
+#pragma unroll 2
   for (unsigned y = 1; y < blockDim.y; ++y) {
     const Values<N> other = load<N>(column + y * blockDim.x * N);
 #pragma unroll

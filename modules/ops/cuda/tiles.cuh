@@ -18,7 +18,7 @@ constexpr int quad = 4;  // lanes that share a row
 template <int D>
 constexpr int tile_pitch = D + 8;
 template <int D>
-constexpr int tile_elements = tile_rows* tile_pitch<D>;
+constexpr int tile_elements = tile_rows * tile_pitch<D>;
 
 HEADROOM_DEVICE int stripe_start() { return threadIdx.x / warp_size * stripe_rows; }
 HEADROOM_DEVICE int lane_row(int half) { return threadIdx.x % warp_size / quad + 8 * half; }

@@ -36,7 +36,7 @@ endforeach()
 
 include(faults.cmake)
 
-add_executable(cuda_device_test gpu_machine.cpp gpu_matmul_test.cpp)
+add_executable(cuda_device_test gpu_machine.cpp gpu_matmul_test.cpp gpu_repeat_test.cpp)
 target_link_libraries(cuda_device_test PRIVATE cuda_test_bodies ${CMAKE_DL_LIBS})
 if(TARGET headroom_cuda)
   add_dependencies(cuda_device_test headroom_cuda)

@@ -96,6 +96,8 @@ double rounding(Scalar type) {
   return type == Scalar::f32 ? 1e-5 : std::ldexp(1.0, -1 - format_of(type).fraction_bits);
 }
 
+double rounded(Scalar type, double x) { return format_of(type).decode(format_of(type).encode(x)); }
+
 ::testing::AssertionResult matches(const Array& actual, const Numbers& expected, Tolerance tolerance) {
   const Numbers values = actual.read();
   if (values.size() != expected.size()) return ::testing::AssertionFailure() << "the sizes differ";

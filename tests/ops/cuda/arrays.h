@@ -70,6 +70,8 @@ struct Tolerance {
 
 // The relative error of one rounding to `type`. For fp32 it allows for the approximate instructions too.
 double rounding(Scalar type);
+// `x` as a 16-bit `type` holds it.
+double rounded(Scalar type, double x);
 
 // Random keys for `rows` rows, and the contract's mask. A rate of 0 has no keys.
 class DropoutMask {

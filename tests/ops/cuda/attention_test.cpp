@@ -95,13 +95,19 @@ struct Problem {
       total += weights[j] = std::exp(weights[j]);
     }
     log_sum_exp[head * queries.rows + row] = visible > 0 ? std::log(total) : 0;
+    for (int64_t j = 0; j < visible; ++j) {
+      weights[j] /= total;
+      const double kept = weights[j] * mask(row, head, j);
+      for (int64_t d = 0; d < size; ++d) out[out_at + d] += kept * kv[k_at(j) + width + d];
+    }
+    // The weights' mean gradient, from the output as backward is given it.
     double mean_gradient = 0;
-    for (int64_t j = 0; j < visible; ++j) mean_gradient += (weights[j] /= total) * weight_gradients[j];
+    for (int64_t d = 0; d < size; ++d)
+      mean_gradient += rounded(type, out[out_at + d]) * out_gradient[out_at + d];
     for (int64_t j = 0; j < visible; ++j) {
       const double kept = weights[j] * mask(row, head, j);
       const double score_gradient = weights[j] * (weight_gradients[j] - mean_gradient) * scale;
       for (int64_t d = 0; d < size; ++d) {
-        out[out_at + d] += kept * kv[k_at(j) + width + d];
         q_gradient[q_at + d] += score_gradient * kv[k_at(j) + d];
         kv_gradient[k_at(j) + d] += score_gradient * q[q_at + d];
         kv_gradient[k_at(j) + width + d] += kept * out_gradient[out_at + d];

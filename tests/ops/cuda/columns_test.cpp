@@ -75,7 +75,7 @@ void for_each_activation_case(Check check) {
   for (const Scalar type : all_types) {
     for (const Activation kind : {Activation::gelu_tanh, Activation::gelu_erf, Activation::relu}) {
       for (const ActivationCase& shape : {ActivationCase{0, 8},
-                                          {1, 1},
+                                          {9, 1},
                                           {37, 13, 0.3},
                                           {131, 64},
                                           {45, 264, 0.1},

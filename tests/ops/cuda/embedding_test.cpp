@@ -19,8 +19,8 @@ struct Inputs {
   std::vector<int32_t> places = random_integers(shape.count, longest);
   Buffer id_buffer{ids};
   Buffer place_buffer{places};
-  Array tokens{Scalar::f32, random_numbers(shape.width* shape.vocabulary), shape.misaligned};
-  Array positions{Scalar::f32, random_numbers(shape.width* longest)};
+  Array tokens{Scalar::f32, random_numbers(shape.width * shape.vocabulary), shape.misaligned};
+  Array positions{Scalar::f32, random_numbers(shape.width * longest)};
   DropoutMask mask{shape.count, shape.dropout};
 
   [[nodiscard]] raw::Embedding call(const Array& rows) const {

@@ -35,9 +35,10 @@ plant(layer_norm_backward AddLayerNorm.Backward 80 layer_norm.cu
       "call.mean[row] : 0" "call.mean[FAULT ? row / 2 * 2 : row] : 0")
 plant(layer_norm_race AddLayerNorm.Backward 80 layer_norm.cu "reduction_slots - slots" "FAULT ? 0 : reduction_slots - slots")
 plant(cross_entropy CrossEntropy.* 80 cross_entropy.cu "classes - column" "classes - column - FAULT")
-plant(cross_entropy_second_read CrossEntropy.* 75 cross_entropy.cu "(held, stride," "(held + FAULT * n, stride,")
+plant(cross_entropy_second_read CrossEntropy.* 75 cross_entropy.cu
+      "held, stride, write_gradient" "held + FAULT * n, stride, write_gradient")
 plant(embedding Embedding.Forward 80 embedding.cu "call.places[row]" "call.places[FAULT ? row / 2 : row]")
-plant(embedding_backward Embedding.Backward 80 embedding.cu "(indices + start," "(indices + (FAULT ? 0 : start),")
+plant(embedding_backward Embedding.Backward 80 embedding.cu "start + list[" "(FAULT ? 0 : start) + list[")
 plant(squared_norm SquaredNorm.* 80 optimizer.cu "at < call.count" "at < call.count - FAULT * n")
 plant(adamw AdamW.* 80 optimizer.cu "at >= call.count" "at >= call.count + FAULT")
 plant(attention Attention.Forward 80 attention.cu "(weights, stripe, key)" "(weights, stripe + FAULT, key)")

@@ -44,7 +44,8 @@ Fiber* running = nullptr;
 Registers scheduler;
 const std::function<void()>* kernel = nullptr;
 
-// Called through a pointer that the compiler cannot follow, or it would assume that registers survive the call.
+// Called through a pointer that the compiler cannot follow, or it would assume that registers survive the
+// call.
 void (*const volatile jump)(Registers&) = [](Registers& to) { __builtin_longjmp(to.data(), 1); };
 
 [[gnu::noinline]] void switch_stacks(Registers& from, Registers& to) {

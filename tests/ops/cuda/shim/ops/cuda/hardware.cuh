@@ -68,6 +68,13 @@ float2 widen_pair(Half type, uint32_t word);
 uint32_t narrow_pair(Half type, float x, float y);
 uint32_t narrow_pair_on_ampere(BFloat16 type, float x, float y);
 
+inline void store_words(void* target, const uint32_t (&words)[4]) {
+  struct alignas(16) Words {
+    uint32_t x, y, z, w;
+  };
+  *static_cast<Words*>(target) = {words[0], words[1], words[2], words[3]};
+}
+
 void start_copy(void* shared, const void* global, bool valid);
 void finish_copies();
 void load_transposed(uint32_t (&words)[4], const void* shared);
