@@ -19,8 +19,8 @@ namespace headroom::train {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, last_step, last_held)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, micro_batch, loss_rows)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, step, loss)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelOrigin, step, val_loss)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, step, loss, others)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelOrigin, step, validation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, step, applied, seconds, loss_scale, since_overflow, schedule,
                                    length, plan, planned_for, baseline, latest, best, stale, metrics_bytes)
 

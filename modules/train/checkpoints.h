@@ -25,7 +25,7 @@ fs::path save_checkpoint(const fs::path& run, const State& state, const fs::path
 // Where a run's model/ came from.
 struct ModelOrigin {
   int64_t step;
-  std::optional<double> val_loss;
+  std::optional<Score> validation;
 };
 
 std::optional<ModelOrigin> find_model_origin(const fs::path& run);

@@ -13,6 +13,12 @@ namespace {
 
 constexpr const char* optimizer_file = "optimizer.safetensors";
 
+std::string describe(const Score& score) {
+  std::string text = fmt::format("loss {:.4f}", score.loss);
+  for (const auto& [name, value] : score.others) text += fmt::format(", {} {:.4g}", name, value);
+  return text;
+}
+
 }  // namespace
 
 Loop::Loop(Task& task, const ops::Kernels& kernels, const TrainSettings& settings, const Machine& machine,
@@ -93,33 +99,34 @@ void Loop::review() {
 
 void Loop::validate() {
   const Stopwatch watch;
-  const std::optional<double> loss = passes_.validate();
-  if (!loss) return;
-  if (!std::isfinite(*loss)) stop_diverged();
-  const Score score{state_.step, *loss};
+  const std::optional<Score> score = passes_.validate(state_.step);
+  if (!score) return;
+  if (!std::isfinite(score->loss)) stop_diverged();
   state_.latest = score;
-  metrics_.add(score);
+  metrics_.add(*score);
   if (state_.step == 0) {
     state_.baseline = score;
-    return log("Validation loss before training: {:.4f}", *loss);
+    return log("Validation before training: {}", describe(*score));
   }
   state_.seconds += watch.seconds();
-  const bool improved = !state_.best || *loss < state_.best->loss;
+  const bool improved = !state_.best || score->beats(*state_.best, task_.deciding_score());
   if (improved) state_.best = score;
   state_.stale = improved ? 0 : state_.stale + 1;
-  log("Validation loss after step {}: {:.4f}{}", format_count(state_.step), *loss, improved ? " (best)" : "");
+  log("Validation after step {}: {}{}", format_count(state_.step), describe(*score),
+      improved ? " (best)" : "");
 }
 
 // model/ holds its own score, since it may be newer than the checkpoint that a run resumes from.
 void Loop::keep_model() {
   const bool validated = validates_ && state_.latest && state_.latest->step == state_.step;
   if (!validated && !finished()) return;
-  const std::optional<ModelOrigin> kept = find_model_origin(folder_);
-  if (kept &&
-      (validated ? kept->val_loss.value_or(INFINITY) <= state_.latest->loss : kept->step == state_.step))
-    return;
+  if (const std::optional<ModelOrigin> kept = find_model_origin(folder_)) {
+    if (!validated && kept->step == state_.step) return;
+    if (validated && kept->validation && !state_.latest->beats(*kept->validation, task_.deciding_score()))
+      return;
+  }
   if (!saved_) save();  // so a model with no checkpoint beside it is never taken for an unfinished start
-  save_model(folder_, {state_.step, validated ? std::optional(state_.latest->loss) : std::nullopt},
+  save_model(folder_, {state_.step, validated ? state_.latest : std::nullopt},
              [&](const fs::path& folder) { task_.export_model(folder); });
 }
 
@@ -154,14 +161,13 @@ void Loop::report() const {
   if (stopped_early())
     log("Stopped early: {} validations brought no new best (--patience 0 goes on)", state_.stale);
   const ModelOrigin kept = find_model_origin(folder_).value();
-  std::string score = kept.val_loss ? fmt::format(", validation loss {:.4f}", *kept.val_loss) : "";
-  if (kept.val_loss && state_.baseline) {
-    score += fmt::format(", from {:.4f}", state_.baseline->loss);
-    if (*kept.val_loss >= state_.baseline->loss)
-      log("warning: the model is no better on held-out data; try more data or a lower --lr");
+  if (kept.validation && state_.baseline &&
+      !kept.validation->beats(*state_.baseline, task_.deciding_score())) {
+    log("warning: the model is no better on held-out data than before; try more data or a lower --lr");
   }
   log("Trained {} steps in {}. The model is in {} (step {}{})", format_count(state_.step),
-      format_seconds(state_.seconds), (folder_ / "model").string(), format_count(kept.step), score);
+      format_seconds(state_.seconds), (folder_ / "model").string(), format_count(kept.step),
+      kept.validation ? ", validation " + describe(*kept.validation) : "");
 }
 
 }  // namespace headroom::train

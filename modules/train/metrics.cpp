@@ -38,9 +38,9 @@ int64_t Metrics::sync() {
 }
 
 std::string Metrics::line_of(const Score& validation) {
-  return fmt::format(R"({{"step":{},"val_loss":{}}})"
-                     "\n",
-                     validation.step, validation.loss);
+  std::string line = fmt::format(R"({{"step":{},"val_loss":{})", validation.step, validation.loss);
+  for (const auto& [name, value] : validation.others) line += fmt::format(R"(,"{}":{})", name, value);
+  return line + "}\n";
 }
 
 }  // namespace headroom::train

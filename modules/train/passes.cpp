@@ -46,18 +46,20 @@ ops::Tensor Passes::accumulate(const Update& update, double loss_scale) const {
   return total.div(update.count);
 }
 
-std::optional<double> Passes::validate() const {
+std::optional<Score> Passes::validate(int64_t step) const {
   const std::vector<Slot> slots = task_.validation_slots();
   const auto parts = cut(slots, micro_batch_);
-  double total = 0;
+  Statistics totals;
   int64_t count = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
     if (pending_interrupt() != 0) return {};
     if (i > 0) show_status(fmt::format("validating: {}%", 100 * i / parts.size()));
-    total += task_.loss(context_, on_device(task_.load(parts[i]))).item<double>();
+    const Statistics sums = task_.evaluate(context_, parts[i], on_device(task_.load(parts[i])));
+    totals.resize(sums.size());
+    std::ranges::transform(totals, sums, totals.begin(), std::plus());
     for (const Slot& slot : parts[i]) count += slot.count;
   }
-  return total / static_cast<double>(count);
+  return Score{step, totals[0] / static_cast<double>(count), task_.scores(totals)};
 }
 
 }  // namespace headroom::train

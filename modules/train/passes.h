@@ -24,8 +24,8 @@ class Passes {
   // Adds loss_scale times the mean loss's gradients to the parameters', and returns that mean, on the device.
   [[nodiscard]] ops::Tensor accumulate(const Update& update, double loss_scale) const;
 
-  // The mean loss on the held-out data; nothing if an interrupt came first.
-  [[nodiscard]] std::optional<double> validate() const;
+  // Scores the held-out data; nothing if an interrupt came first.
+  [[nodiscard]] std::optional<Score> validate(int64_t step) const;
 
   [[nodiscard]] std::string sample() const { return task_.sample(context_); }
 

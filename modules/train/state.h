@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -13,9 +14,17 @@ struct Plan {
   int64_t loss_rows = 0;
 };
 
+// A validation's result.
 struct Score {
   int64_t step = 0;
   double loss = 0;
+  std::map<std::string, double> others;  // the task's own
+
+  // `deciding` is as Task::deciding_score gives it. The loss breaks a tie.
+  [[nodiscard]] bool beats(const Score& other, const std::string& deciding) const {
+    if (deciding.empty() || others.at(deciding) == other.others.at(deciding)) return loss < other.loss;
+    return others.at(deciding) > other.others.at(deciding);
+  }
 };
 
 // With the weights and moments, all that resuming needs.
@@ -30,7 +39,7 @@ struct State {
   Plan plan;
   std::string planned_for;  // the settings that the plan was made from
   std::optional<Score> baseline, latest,
-      best;           // validations: before training, the last, and the lowest since
+      best;           // validations: before training, the last, and the best since
   int64_t stale = 0;  // validations since the best
   int64_t metrics_bytes = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,9 @@ struct MemoryNeed {
   int64_t longest_slot;  // tokens
 };
 
+// Sums over held-out examples, so batches add up. The first is the loss.
+using Statistics = std::vector<double>;
+
 // All that the loop knows of a model and its data.
 class Task {
  public:
@@ -51,6 +55,16 @@ class Task {
 
   // The sum over the batch, from an op that ends the graph.
   [[nodiscard]] virtual ops::Tensor loss(const ops::Context& context, const Batch& batch) const = 0;
+  [[nodiscard]] virtual Statistics evaluate(const ops::Context& context, std::span<const Slot> /*slots*/,
+                                            const Batch& batch) const {
+    return {loss(context, batch).item<double>()};
+  }
+  // The task's own scores, by their names in metrics.jsonl.
+  [[nodiscard]] virtual std::map<std::string, double> scores(const Statistics& /*totals*/) const {
+    return {};
+  }
+  // The score whose highest value picks the best model; empty: the lowest loss does.
+  [[nodiscard]] virtual std::string deciding_score() const { return ""; }
   // Something for a person to judge the model by.
   [[nodiscard]] virtual std::string sample(const ops::Context& context) const = 0;
 };

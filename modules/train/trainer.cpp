@@ -55,7 +55,7 @@ void evaluate(const Passes& passes, const Task& task, RunFolder& run) {
   const bool trained = !run.own_model().empty();
   const std::optional<ModelOrigin> origin = trained ? find_model_origin(run.path()) : std::nullopt;
   const int64_t step = origin ? origin->step : run.checkpoint().value_or(Checkpoint{}).state.step;
-  const Score score{step, passes.validate().value()};
+  const Score score = passes.validate(step).value();
   if (!std::isfinite(score.loss))
     throw Failure("the loss is not a finite number: the model's weights are damaged");
   fmt::print("{}", Metrics::line_of(score));
