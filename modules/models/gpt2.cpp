@@ -46,7 +46,7 @@ Tensor Gpt2::loss(const Context& context, const Tensor& ids, const Tensor& targe
                   const Packing& packing) const {
   nn::Stream x = embed(context, ids, packing);  // [tokens, width]
   for (const nn::Block& block : blocks_) block(context, x, packing);
-  return ops::linear_cross_entropy(context, final_norm_(context, x), tokens_, targets);
+  return ops::linear_cross_entropy(context, final_norm_(context, x), tokens_, {}, targets);
 }
 
 nn::KvCache Gpt2::make_cache() const {

@@ -27,8 +27,11 @@ Tensor product(const Kernels& kernels, const Tensor& a, const Tensor& b, at::Sca
   return out;
 }
 
-Tensor with_padding(const Tensor& matrix) {
-  return matrix.as_strided({padded_rows(matrix.size(0)), matrix.size(1)}, matrix.strides());
+Tensor with_padding(const Tensor& parameter) {
+  if (!parameter.defined()) return {};
+  std::vector<int64_t> sizes = parameter.sizes().vec();
+  sizes[0] = padded_rows(sizes[0]);
+  return parameter.as_strided(sizes, parameter.strides());
 }
 
 // q, k and v as columns of the op's one or two inputs.
@@ -73,8 +76,9 @@ Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, 
   })[0];
 }
 
-Tensor logits(const Context& context, const Tensor& x, const Parameter& weight) {
-  return product(*context.kernels, x, with_padding(weight.copy).t(), master_type(context.type))
+Tensor logits(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias) {
+  return product(*context.kernels, x, with_padding(weight.copy).t(), master_type(context.type),
+                 with_padding(bias.copy))
       .narrow(1, 0, weight.copy.size(0));
 }
 
@@ -109,7 +113,7 @@ Tensor embedding(const Context& context, const EmbeddingCall& call) {
 }
 
 Tensor linear_cross_entropy(const Context& context, const Tensor& x, const Parameter& weight,
-                            const Tensor& targets, double smoothing) {
+                            const Parameter& bias, const Tensor& targets, double smoothing) {
   return apply(context, {x}, [&](const Kernels& kernels) -> Result {
     const Tensor matrix = with_padding(weight.copy);
     const int64_t rows = x.size(0);
@@ -127,10 +131,11 @@ Tensor linear_cross_entropy(const Context& context, const Tensor& x, const Param
       const auto chunk = [&](const Tensor& tensor) { return tensor.slice(0, first, first + step); };
       const Tensor logits = all_logits.slice(0, 0, rows - first);
       const Tensor gradient = context.training ? all_gradients.slice(0, 0, rows - first) : Tensor();
-      kernels.matmul({.a = chunk(x), .b = matrix.t(), .out = logits});
+      kernels.matmul({.a = chunk(x), .b = matrix.t(), .bias = with_padding(bias.copy), .out = logits});
       kernels.cross_entropy({logits, weight.copy.size(0), chunk(targets), smoothing, context.gradient_scale,
                              chunk(losses), gradient});
       if (!context.training) continue;
+      if (bias.gradient.defined()) kernels.column_sum(gradient, with_padding(bias.gradient));
       kernels.matmul({.a = gradient, .b = matrix, .out = chunk(x_gradient)});
       if (weight.gradient.defined()) {
         kernels.matmul(

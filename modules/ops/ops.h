@@ -30,8 +30,8 @@ struct DropoutSite {
 // x weight' + bias. A `Parameter{}` stands for no bias.
 Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias);
 
-// x weight' in fp32, for decoding. It has no gradient.
-Tensor logits(const Context& context, const Tensor& x, const Parameter& weight);
+// The same in fp32, for decoding. It has no gradient.
+Tensor logits(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias = {});
 
 Tensor bias_activation(const Context& context, const Tensor& x, const Parameter& bias, Activation activation,
                        const Dropout& dropout = {});
@@ -58,9 +58,9 @@ Tensor cross_attention(const Context& context, const Tensor& q, const Tensor& kv
 // Starts the residual stream: dropout(scale * tokens[ids] + positions[places]).
 Tensor embedding(const Context& context, const EmbeddingCall& call);
 
-// The summed cross-entropy of softmax(x weight'); a negative target is ignored. It ends the graph: its
+// The summed cross-entropy of softmax(x weight' + bias); a negative target is ignored. It ends the graph: its
 // gradients are those of context.gradient_scale times the result, whatever is done with that.
 Tensor linear_cross_entropy(const Context& context, const Tensor& x, const Parameter& weight,
-                            const Tensor& targets, double smoothing = 0);
+                            const Parameter& bias, const Tensor& targets, double smoothing = 0);
 
 }  // namespace headroom::ops

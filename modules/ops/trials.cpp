@@ -83,7 +83,7 @@ void try_linear(Trial& t) {
   const Parameter weight = t.parameter({t.shape.outputs, t.width}, 0.1);
   const Parameter bias = t.parameter({t.shape.outputs});
   const Tensor x = t.input({t.rows, t.width}, t.context.type);
-  t.results.push_back(logits(t.context, x.detach(), weight));
+  t.results.push_back(logits(t.context, x.detach(), weight, bias));
   t.differentiate({linear(t.context, x, weight, bias)});
 }
 
@@ -119,9 +119,10 @@ void try_attention(Trial& t) {
 void try_cross_entropy(Trial& t) {
   for (const double smoothing : {0.0, 0.1}) {
     const Parameter weight = t.parameter({t.shape.outputs, t.width}, 0.1);
+    const Parameter bias = smoothing > 0 ? t.parameter({t.shape.outputs}) : Parameter{};
     const Tensor targets = t.integers(t.rows, -1, t.shape.outputs);
     const Tensor loss = linear_cross_entropy(t.context, t.input({t.rows, t.width}, t.context.type), weight,
-                                             targets, smoothing);
+                                             bias, targets, smoothing);
     t.differentiate({loss}, {loss.new_ones({})});
   }
 }

@@ -127,17 +127,20 @@ TEST_F(Oracle, AttentionMatchesLibTorchs) {
 TEST_F(Oracle, TheLossMatchesLibTorchs) {
   Parameters parameters;
   const Parameter& weight = parameters.add({.shape = {70, 8}, .deviation = 1});
+  const Parameter& bias = parameters.add({.shape = {70}, .deviation = 1});
   parameters.allocate(at::kCPU, at::kDouble, true);
   parameters.initialise(1);
   const Tensor x = input({150, 8}), other = copy_of(x), matrix = copy_of(weight.value);
+  const Tensor shifts = copy_of(bias.value);
   const Tensor targets = at::arange(150).remainder(71) - 1;
-  const Tensor loss = linear_cross_entropy(context, x, weight, targets.to(at::kInt), 0.1);
+  const Tensor loss = linear_cross_entropy(context, x, weight, bias, targets.to(at::kInt), 0.1);
   const Tensor expected =
-      at::cross_entropy_loss(other.mm(matrix.t()), targets, {}, at::Reduction::Sum, -1, 0.1);
+      at::cross_entropy_loss(other.mm(matrix.t()) + shifts, targets, {}, at::Reduction::Sum, -1, 0.1);
   backward({loss, expected});
   EXPECT_TRUE(loss.allclose(expected));
   EXPECT_TRUE(x.grad().allclose(other.grad()));
   EXPECT_TRUE(weight.gradient.allclose(matrix.grad()));
+  EXPECT_TRUE(bias.gradient.allclose(shifts.grad()));
 }
 
 TEST(Dropout, DropsItsShareIndependentlyAcrossSitesRowsAndColumns) {
