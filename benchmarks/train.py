@@ -1,24 +1,31 @@
 """Times training updates of Headroom and of its PyTorch peers, in alternating processes."""
 
 import argparse
+import importlib
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
+from types import ModuleType
 
-import gpt2_workload as workload
 import harness
 from peers import Peer, default_peers
 from updates import Updates, measure
 
 
-def parse_options() -> argparse.Namespace:
+def parse_options() -> tuple[argparse.Namespace, ModuleType]:
+    """Also returns the task's module, TASK_workload.py, which adds options and may set other defaults."""
+    tasks = sorted(path.stem.removesuffix("_workload") for path in harness.FOLDER.glob("*_workload.py"))
+    chooser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser = harness.common_options(__doc__)
+    for each in (chooser, parser):
+        each.add_argument("--task", choices=tasks, default="gpt2")
+    workload = importlib.import_module(f"{chooser.parse_known_args()[0].task}_workload")
     add = parser.add_argument
     add("--steps", type=harness.positive, help="timed updates a round (default: 5, or 60 on a GPU)")
     add("--warmup", type=harness.positive, help="updates before those (default: 2, or 10 on a GPU)")
-    add("--batch-size", type=harness.positive, help="default: 1, or 8 on a GPU")
+    add("--batch-size", type=harness.positive, help=f"default: {workload.BATCH_SIZES}")
     add("--from-scratch", action="store_true", help="random weights, with the sizes of --model")
     add("--peers", type=Peer.parse_list, help=f"comma-separated: {Peer.NAMES}; or none")
     workload.add_options(parser)
@@ -26,10 +33,10 @@ def parse_options() -> argparse.Namespace:
     on_gpu = options.device == "cuda"
     options.steps = options.steps or (60 if on_gpu else 5)
     options.warmup = options.warmup or (10 if on_gpu else 2)
-    options.batch_size = options.batch_size or (8 if on_gpu else 1)
+    options.batch_size = options.batch_size or workload.BATCH_SIZES[options.device]
     if options.peers is None:
         options.peers = default_peers(harness.fastest_precision(options.device))
-    return options
+    return options, workload
 
 
 def median_seconds(rounds: list[Updates]) -> float:
@@ -60,7 +67,7 @@ def row(rounds: list[Updates], ours: list[Updates], device: str) -> list[str]:
 
 
 def main() -> int:
-    options = parse_options()
+    options, workload = parse_options()
     title = (
         f"{workload.describe(options)}; {options.rounds} x {options.steps} timed updates\n"
         f"{harness.describe_machine(options)}\nHeadroom's flags: {' '.join(harness.headroom_flags(options))}"
