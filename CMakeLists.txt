@@ -43,6 +43,7 @@ endfunction()
 add_subdirectory(modules)
 add_subdirectory(data)
 add_subdirectory(app)
+add_subdirectory(benchmarks)
 
 if(HEADROOM_TESTS)
   enable_testing()

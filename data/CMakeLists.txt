@@ -1,1 +1,3 @@
 headroom_library(data SOURCES *.cpp USES headroom_runtime third_party::json third_party::xxhash)
+target_link_libraries(headroom_data PRIVATE
+  third_party::exif third_party::jpeg third_party::png third_party::stb third_party::tiff third_party::webp)

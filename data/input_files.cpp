@@ -12,14 +12,6 @@
 namespace headroom::data {
 namespace {
 
-bool is_litter(const fs::path& path) {
-  constexpr std::array patterns{".*",     "__MACOSX", "__pycache__",  "Thumbs.db",         "desktop.ini",
-                                "Icon\r", "~$*",      "$RECYCLE.BIN", "*:Zone.Identifier", "*~"};
-  const fs::path name = path.filename();
-  return std::ranges::any_of(
-      patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), FNM_CASEFOLD) == 0; });
-}
-
 bool is_run_folder(const fs::path& path) { return fs::exists(path / "run.toml"); }
 
 class Finder {
@@ -68,14 +60,28 @@ class Finder {
 
 }  // namespace
 
+bool is_litter(const fs::path& path) {
+  constexpr std::array patterns{".*",     "__MACOSX", "__pycache__",  "Thumbs.db",         "desktop.ini",
+                                "Icon\r", "~$*",      "$RECYCLE.BIN", "*:Zone.Identifier", "*~"};
+  const fs::path name = path.filename();
+  return std::ranges::any_of(
+      patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), FNM_CASEFOLD) == 0; });
+}
+
+std::vector<fs::path> files_under(const fs::path& folder) {
+  if (is_run_folder(folder))
+    throw BadInput("{} is a run folder, not data; to start from it, pass --model", folder.string());
+  Finder finder;
+  finder.add_folder(folder);
+  return std::move(finder.files);
+}
+
 std::vector<InputFile> find_input_files(const std::vector<std::string>& paths) try {
   std::vector<InputFile> files;
   for (const std::string& path : paths) {
     Finder finder;
     if (fs::is_directory(path)) {
-      if (is_run_folder(path))
-        throw BadInput("{} is a run folder, not data; to start from it, pass --model", path);
-      finder.add_folder(path);
+      finder.files = files_under(path);
       if (finder.files.empty()) throw BadInput("the folder {} holds no files to read", path);
     } else if (fs::exists(path)) {
       files.push_back({path, true});

@@ -17,4 +17,9 @@ struct InputFile {
 // BadInput.
 std::vector<InputFile> find_input_files(const std::vector<std::string>& paths);
 
+// The same for one folder, which may be empty. It lets fs::filesystem_error through.
+std::vector<fs::path> files_under(const fs::path& folder);
+
+bool is_litter(const fs::path& path);
+
 }  // namespace headroom::data

@@ -108,13 +108,13 @@ fs::path find_model(const std::string& name, bool with_weights) {
   if (with_weights) command.insert(command.end(), {"model*.safetensors", "model.safetensors.index.json"});
   if (run_program(command) != 0) {
     throw BadInput(
-        "cannot download the model '{}'. Check the name (124M, 355M, 774M, 1558M, distilgpt2 or a Hub "
-        "name) and the network, or give a model's folder",
+        "cannot download the model '{}'. Check the name (--help lists the short ones) "
+        "and the network, or give a model's folder",
         name);
   }
   fs::path folder = cached_snapshot(hub_name, with_weights);
   if (folder.empty())
-    throw BadInput("{} lacks a config.json, a tokenizer or weights in safetensors format", name);
+    throw BadInput("{} lacks a config.json, a tokenizer or image processor, or weights in safetensors format", name);
   return folder;
 }
 

@@ -12,8 +12,16 @@ Block::Block(Parameters& parameters, const std::string& name, const BlockSpec& s
 
 void Block::operator()(const Context& context, Stream& x, const Packing& packing,
                        const LayerCache* cache) const {
+  attend(context, x, packing, cache);
+  feed_forward(context, x, packing);
+}
+
+void Block::attend(const Context& context, Stream& x, const Packing& packing, const LayerCache* cache) const {
   x.add(attention_(context, attention_norm_(context, x), packing, cache),
         attention_dropout_.in(context, packing));
+}
+
+void Block::feed_forward(const Context& context, Stream& x, const Packing& packing) const {
   x.add(mlp_(context, mlp_norm_(context, x)), mlp_dropout_.in(context, packing));
 }
 

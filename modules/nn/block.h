@@ -12,6 +12,10 @@ class Block {
   void operator()(const Context& context, Stream& x, const Packing& packing,
                   const LayerCache* cache = nullptr) const;
 
+  // The two halves, for a model that changes the stream between them.
+  void attend(const Context& context, Stream& x, const Packing& packing, const LayerCache* cache = nullptr) const;
+  void feed_forward(const Context& context, Stream& x, const Packing& packing) const;
+
   // What a training pass keeps for each token.
   static int64_t bytes_per_token(const BlockSpec& spec, int64_t element_size);
 

@@ -4,6 +4,8 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 
+#include <set>
+
 #include "runtime/random.h"
 
 namespace headroom::ops {
@@ -31,8 +33,18 @@ int64_t Parameters::flat_size() const {
   return total;
 }
 
+int64_t Parameters::trained_size() const {
+  int64_t total = 0;
+  for (const Entry& entry : entries_) total += entry.rate > 0 ? padded_size(entry.spec) : 0;
+  return total;
+}
+
 int64_t Parameters::bytes(at::ScalarType type, bool trained) const {
-  return flat_size() * (4 + (trained ? 4 : 0) + (type == at::kFloat ? 0 : 2));
+  return flat_size() * (type == at::kFloat ? 4 : 6) + (trained ? 4 * trained_size() : 0);
+}
+
+void Parameters::set_rates(const std::function<double(const std::string&)>& rate_of) {
+  for (Entry& entry : entries_) entry.rate = rate_of(entry.spec.name);
 }
 
 Tensor Parameters::view(const Tensor& buffer, const Entry& entry) {
@@ -43,19 +55,21 @@ void Parameters::allocate(at::Device device, at::ScalarType type, bool trained) 
   const auto master = at::TensorOptions(device).dtype(master_type(type));
   flat_.value = at::zeros({flat_size()}, master);
   flat_.copy = type == master_type(type) ? flat_.value : at::empty({flat_size()}, master.dtype(type));
-  flat_.gradient = trained ? at::zeros({flat_size()}, master) : Tensor();
+  flat_.gradient = trained ? at::zeros({trained_size()}, master) : Tensor();
 
   groups_.clear();
   int64_t offset = 0;
-  for (const bool decays : {true, false}) {
+  std::set<std::pair<double, bool>, std::greater<>> kinds;
+  for (const Entry& entry : entries_) kinds.emplace(entry.rate, entry.spec.decays);
+  for (const auto& [rate, decays] : kinds) {
     const int64_t begin = offset;
     for (Entry& entry : entries_) {
-      if (entry.spec.decays != decays) continue;
+      if (entry.rate != rate || entry.spec.decays != decays) continue;
       entry.offset = std::exchange(offset, offset + padded_size(entry.spec));
       entry.parameter = {view(flat_.value, entry), view(flat_.copy, entry),
-                         trained ? view(flat_.gradient, entry) : Tensor()};
+                         trained && rate > 0 ? view(flat_.gradient, entry) : Tensor()};
     }
-    if (offset > begin) groups_.push_back({begin, offset, decays});
+    if (rate > 0) groups_.push_back({begin, offset, decays, rate});
   }
 }
 

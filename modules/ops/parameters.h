@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <deque>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -41,12 +42,14 @@ class Parameters {
     ParameterSpec spec;
     Parameter parameter;
     int64_t offset = 0;  // in the flat buffers
+    double rate = 1;     // its share of the learning rate; 0: frozen
   };
 
   // Parameters that the optimizer treats alike, which are one run of the flat buffers.
   struct Group {
     int64_t begin, end;
     bool decays;
+    double rate;
   };
 
   Parameters() = default;
@@ -58,6 +61,9 @@ class Parameters {
   // Numbers the places where the model drops out, so that each has its own mask.
   uint32_t add_dropout_site() { return sites_++; }
 
+  // Before `allocate`. A frozen parameter gets no gradient and no moments.
+  void set_rates(const std::function<double(const std::string& name)>& rate_of);
+
   void allocate(at::Device device, at::ScalarType type, bool trained);
   void initialise(uint64_t seed);
   // Call after writing to values.
@@ -67,6 +73,8 @@ class Parameters {
   // What `allocate` takes.
   [[nodiscard]] int64_t bytes(at::ScalarType type, bool trained) const;
   [[nodiscard]] int64_t flat_size() const;
+  // Frozen parameters come last in the flat buffers, and the gradient's ends before them.
+  [[nodiscard]] int64_t trained_size() const;
 
   [[nodiscard]] const std::deque<Entry>& entries() const { return entries_; }
   [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }

@@ -9,7 +9,7 @@ Planner::Planner(const ops::Parameters& parameters, const MemoryNeed& need, cons
                  bool trains)
     : machine_(machine),
       need_(need),
-      state_bytes_(parameters.bytes(machine.type, trains) + (trains ? 8 * parameters.flat_size() : 0)) {}
+      state_bytes_(parameters.bytes(machine.type, trains) + (trains ? 8 * parameters.trained_size() : 0)) {}
 
 int64_t Planner::working_bytes(const Plan& plan) const {
   const int64_t logit_bytes = machine_.type == at::kFloat ? 4 : 6;  // a logit and its gradient
@@ -32,7 +32,7 @@ Plan Planner::choose(int64_t most_tokens) const {
     if (one_slot && plan.loss_rows == ops::row_padding) {
       throw OutOfMemory(
           "this run needs {} and has {}; the model's own state takes {}. Close other programs, raise "
-          "--memory if you gave it, or choose a smaller --model or shorter examples (--context)",
+          "--memory if you gave it, or choose a smaller --model or smaller examples (--context for text, --image-size for images)",
           format_bytes(peak(plan)), format_bytes(machine_.memory), format_bytes(state_bytes_));
     }
     if (one_slot || (plan.loss_rows > ops::row_padding && 2 * plan.loss_rows > plan.micro_batch)) {

@@ -14,7 +14,7 @@ Optimizer::Optimizer(const ops::Kernels& kernels, const ops::Parameters& paramet
       settings_(settings),
       state_(state),
       scales_(parameters.flat().copy.scalar_type() == at::kHalf),
-      moment1_(at::zeros_like(parameters.flat().value)),
+      moment1_(at::zeros_like(parameters.flat().gradient)),
       moment2_(at::zeros_like(moment1_)) {}
 
 Optimizer::Outcome Optimizer::step(double rate, const ops::Tensor& loss) {
@@ -36,7 +36,7 @@ Optimizer::Outcome Optimizer::step(double rate, const ops::Tensor& loss) {
   for (const auto& group : parameters_.groups()) {
     const auto part = [&](const ops::Tensor& buffer) { return buffer.slice(0, group.begin, group.end); };
     const ops::raw::AdamWStep step{
-        .rate = static_cast<float>(rate),
+        .rate = static_cast<float>(rate * group.rate),
         .beta1 = static_cast<float>(settings_.beta1),
         .beta2 = static_cast<float>(settings_.beta2),
         .epsilon = 1e-8F,
@@ -74,6 +74,7 @@ void Optimizer::adapt_scale(bool overflowed) {
 std::map<std::string, ops::Tensor> Optimizer::moments() const {
   std::map<std::string, ops::Tensor> moments;
   for (const auto& entry : parameters_.entries()) {
+    if (entry.rate == 0) continue;
     moments[entry.spec.name + ".moment1"] = ops::Parameters::view(moment1_, entry);
     moments[entry.spec.name + ".moment2"] = ops::Parameters::view(moment2_, entry);
   }

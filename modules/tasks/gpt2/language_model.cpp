@@ -1,20 +1,10 @@
 #include "tasks/gpt2/language_model.h"
 
+#include "formats/model_config.h"
 #include "formats/safetensors.h"
-#include "runtime/json.h"
 
 namespace headroom::tasks {
 namespace {
-
-using ops::Activation;
-
-// The first name of each is the one written.
-constexpr std::array<std::pair<std::string_view, Activation>, 5> activations{
-    {{"gelu_new", Activation::gelu_tanh},
-     {"gelu_pytorch_tanh", Activation::gelu_tanh},
-     {"gelu_fast", Activation::gelu_tanh},
-     {"gelu", Activation::gelu_erf},
-     {"relu", Activation::relu}}};
 
 // transformers keeps a block's matrices as [inputs, outputs].
 at::Tensor as_stored(const ops::Parameters::Entry& entry) {
@@ -25,37 +15,22 @@ at::Tensor as_stored(const ops::Parameters::Entry& entry) {
 }  // namespace
 
 models::Gpt2Config read_gpt2_config(const fs::path& folder) {
-  const fs::path path = folder / "config.json";
-  return read_json(path, [&](const nlohmann::json& json) {
-    const auto expect = [&](const char* key, const nlohmann::json& value) {
-      if (json.value(key, value) == value) return;
-      throw BadInput("{} has {} = {}, but Headroom's GPT-2 needs {}", path.string(), key, json[key].dump(),
-                     value.dump());
-    };
-    expect("model_type", "gpt2");
-    expect("scale_attn_weights", true);
-    expect("scale_attn_by_inverse_layer_idx", false);
-    expect("add_cross_attention", false);
-    expect("tie_word_embeddings", true);
-    const auto size = [&](const char* key, int64_t usual, int64_t most) {
-      const int64_t value = json.contains(key) && !json[key].is_null() ? json[key].get<int64_t>() : usual;
-      if (value < 1 || value > most)
-        throw BadInput("{} has {} = {}, outside 1 to {}", path.string(), key, value, most);
-      return value;
-    };
+  return formats::ModelConfig::read(folder / "config.json", "GPT-2", [](const formats::ModelConfig& file) {
+    file.expect("model_type", "gpt2");
+    file.expect("scale_attn_weights", true);
+    file.expect("scale_attn_by_inverse_layer_idx", false);
+    file.expect("add_cross_attention", false);
+    file.expect("tie_word_embeddings", true);
 
     models::Gpt2Config config;
-    config.vocabulary = size("vocab_size", config.vocabulary, 1 << 20);
-    config.positions = size("n_positions", config.positions, max_positions);
-    config.width = size("n_embd", config.width, max_width);
-    config.layers = size("n_layer", config.layers, max_layers);
-    config.heads = size("n_head", config.heads, max_heads);
-    config.hidden = size("n_inner", 4 * config.width, 4 * max_width);
-    config.epsilon = json.value("layer_norm_epsilon", config.epsilon);
-    const std::string name = json.value("activation_function", "gelu_new");
-    const auto* found = std::ranges::find(activations, name, [](const auto& pair) { return pair.first; });
-    if (found == activations.end()) expect("activation_function", "gelu_new");
-    config.activation = found->second;
+    config.vocabulary = file.size("vocab_size", config.vocabulary, 1 << 20);
+    config.positions = file.size("n_positions", config.positions, max_positions);
+    config.width = file.size("n_embd", config.width, max_width);
+    config.layers = file.size("n_layer", config.layers, max_layers);
+    config.heads = file.size("n_head", config.heads, max_heads);
+    config.hidden = file.size("n_inner", 4 * config.width, 4 * max_width);
+    config.epsilon = file.json.value("layer_norm_epsilon", config.epsilon);
+    config.activation = file.activation("activation_function", config.activation);
     return config;
   });
 }
@@ -90,8 +65,6 @@ void LanguageModel::load_weights(const fs::path& folder) {
 
 void LanguageModel::save(const fs::path& folder) const {
   const models::Gpt2Config& config = network.config();
-  const auto* activation =
-      std::ranges::find(activations, config.activation, [](const auto& pair) { return pair.second; });
   const int32_t end = tokenizer.end_of_text();
   const nlohmann::json json{{"model_type", "gpt2"},
                             {"architectures", {"GPT2LMHeadModel"}},
@@ -102,7 +75,7 @@ void LanguageModel::save(const fs::path& folder) const {
                             {"n_layer", config.layers},
                             {"n_head", config.heads},
                             {"n_inner", config.hidden},
-                            {"activation_function", activation->first},
+                            {"activation_function", formats::activation_name(config.activation)},
                             {"layer_norm_epsilon", config.epsilon},
                             {"bos_token_id", end},
                             {"eos_token_id", end}};

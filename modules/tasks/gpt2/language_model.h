@@ -3,10 +3,9 @@
 #include "data/byte_bpe.h"
 #include "decode/generate.h"
 #include "models/gpt2.h"
+#include "tasks/limits.h"
 
 namespace headroom::tasks {
-
-constexpr int64_t max_positions = 65536, max_width = 8192, max_layers = 256, max_heads = 256;
 
 models::Gpt2Config read_gpt2_config(const fs::path& folder);
 
