@@ -9,9 +9,13 @@ headroom_library(decode SOURCES decode/*.cpp USES headroom_nn headroom_data)
 headroom_library(train SOURCES train/*.cpp USES headroom_ops headroom_formats headroom_settings)
 headroom_library(tasks SOURCES tasks/*/*.cpp USES headroom_train headroom_decode headroom_models)
 
+add_library(headroom_torch SHARED extension/torch_ops.cpp)
+target_link_libraries(headroom_torch PRIVATE headroom_ops)
+target_link_options(headroom_torch PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+
 set_source_files_properties(settings/flags.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(formats/hub.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_PYTHON="${HEADROOM_PYTHON}")
-set_source_files_properties(runtime/machine.cpp PROPERTIES
+set_source_files_properties(runtime/machine.cpp extension/torch_ops.cpp PROPERTIES
   COMPILE_DEFINITIONS HEADROOM_TORCH_CUDA_VERSION=${TORCH_CUDA_VERSION})
 set_source_files_properties(ops/cpu/table.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 

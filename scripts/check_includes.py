@@ -11,6 +11,7 @@ USES = {
     "settings": ["data"],
     "data": ["runtime"],
     "ops": ["runtime"],
+    "extension": ["ops"],
     "nn": ["ops"],
     "formats": ["ops"],
     "models": ["nn"],

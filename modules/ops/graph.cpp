@@ -1,6 +1,7 @@
 #include "ops/graph.h"
 
 #include <ATen/ops/empty.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
@@ -61,6 +62,7 @@ Tensors record(const Tensors& inputs, Result result) {
 
 void backward(const Tensors& outputs, const Tensors& gradients) {
   auto& state = c10::AutogradState::get_tls_state();
+  const auto restore = c10::make_scope_exit([&state, before = state] { state = before; });
   state.set_multithreading_enabled(false);
   torch::autograd::backward(outputs, gradients);
 }

@@ -16,7 +16,7 @@ from commands import BIN, DEVICE
 TEXT = "The lamp was lit at six, and a cold wind rose from the sea.\nNo ship passed before dawn.\n"
 
 
-@pytest.fixture(params=["tiny", "pretrained"])
+@pytest.fixture(params=["tiny", pytest.param("pretrained", marks=pytest.mark.hub)])
 def folder(request, headroom):
     if request.param == "pretrained":
         files = ["config.json", "merges.txt", "model.safetensors", "tokenizer*.json", "vocab.json"]
@@ -105,7 +105,10 @@ def test_ten_updates_and_the_exported_model(folder, headroom):
     assert exported_tokenizer(TEXT).input_ids == ids[0].tolist()
     assert error("exported", exported(ids).logits.detach(), model(ids).logits.detach()) < 1e-4
     # In a process of its own, since transformers gives each warning once.
-    script = "import sys, transformers as t; t.logging.disable_progress_bar(); t.AutoTokenizer.from_pretrained(sys.argv[1]); t.AutoModelForCausalLM.from_pretrained(sys.argv[1])"
+    script = (
+        "import sys, transformers as t; t.logging.disable_progress_bar(); "
+        "t.AutoTokenizer.from_pretrained(sys.argv[1]); t.AutoModelForCausalLM.from_pretrained(sys.argv[1])"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", script, headroom.folder / "run/model"], capture_output=True
     )

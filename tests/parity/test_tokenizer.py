@@ -13,6 +13,8 @@ from transformers import AddedToken, AutoTokenizer
 
 from commands import BIN
 
+pytestmark = pytest.mark.hub
+
 MODEL = "openai-community/gpt2"
 
 CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
