@@ -26,7 +26,8 @@ class Benchmark {
                  .type = machine.type,
                  .training = true,
                  .loss_rows = machine.device.is_cuda() ? 8192 : 512},
-        packing_(Packing::of(std::vector<Packing::Sequence>(sequences, {.length = length})).to(machine.device)),
+        packing_(
+            Packing::of(std::vector<Packing::Sequence>(sequences, {.length = length})).to(machine.device)),
         rows_(packing_.rows()) {}
 
   void linear(int64_t inputs, int64_t outputs) {
@@ -80,8 +81,9 @@ class Benchmark {
         [&] { backward({self_attention(context_, qkv, packing_, spec)}, {pull}); },
         [&] {
           const Tensors x = qkv.chunk(3, 1);
-          backward({at::scaled_dot_product_attention(batched(x[0]), batched(x[1]), batched(x[2]), {}, rate, true)},
-                   {batched(pull)});
+          backward(
+              {at::scaled_dot_product_attention(batched(x[0]), batched(x[1]), batched(x[2]), {}, rate, true)},
+              {batched(pull)});
         });
   }
 
@@ -92,7 +94,9 @@ class Benchmark {
     compare(
         "output layer and cross-entropy",
         [&] { backward({linear_cross_entropy(context_, x, weight, {}, targets)}); },
-        [&] { backward({at::cross_entropy_loss(at::linear(x, their_weight).to(at::kFloat), long_targets)}); });
+        [&] {
+          backward({at::cross_entropy_loss(at::linear(x, their_weight).to(at::kFloat), long_targets)});
+        });
   }
 
   void embeddings() {
@@ -100,9 +104,11 @@ class Benchmark {
     const Tensor ids = random_ids(), pull = input(width).detach().to(at::kFloat);
     const Tensor their_tokens = leaf(tokens.value), their_positions = leaf(positions.value);
     compare(
-        "embeddings", [&] { backward({embedding(context_, {ids, packing_.places, tokens, positions, 1})}, {pull}); },
+        "embeddings",
+        [&] { backward({embedding(context_, {ids, packing_.places, tokens, positions, 1})}, {pull}); },
         [&] {
-          backward({at::embedding(their_tokens, ids) + at::embedding(their_positions, packing_.places)}, {pull});
+          backward({at::embedding(their_tokens, ids) + at::embedding(their_positions, packing_.places)},
+                   {pull});
         });
   }
 
@@ -120,8 +126,8 @@ class Benchmark {
         },
         [&] {
           all.gradient.mul_(all.gradient.norm().reciprocal().clamp_max(1));
-          at::_fused_adamw_({all.value}, {all.gradient}, {moment1}, {moment2}, {}, {one}, 1e-4, 0.9, 0.95, 0.01,
-                            1e-8, false, false);
+          at::_fused_adamw_({all.value}, {all.gradient}, {moment1}, {moment2}, {}, {one}, 1e-4, 0.9, 0.95,
+                            0.01, 1e-8, false, false);
           all.copy.copy_(all.value);
         });
   }
@@ -146,18 +152,21 @@ class Benchmark {
       for (const Tensor& x : leaves_) x.mutable_grad().reset();
       run();
     }
-    if (machine_.device.is_cuda()) c10::impl::VirtualGuardImpl(c10::kCUDA).synchronizeDevice(machine_.device.index());
+    if (machine_.device.is_cuda())
+      c10::impl::VirtualGuardImpl(c10::kCUDA).synchronizeDevice(machine_.device.index());
     return watch.seconds() / repeats;
   }
 
   // The best of five rounds each, in turns.
-  void compare(const std::string& name, const std::function<void()>& ours, const std::function<void()>& theirs) {
+  void compare(const std::string& name, const std::function<void()>& ours,
+               const std::function<void()>& theirs) {
     double our_time = INFINITY, their_time = INFINITY;
     for (int round = 0; round < 5; ++round) {
       our_time = std::min(our_time, seconds(ours));
       their_time = std::min(their_time, seconds(theirs));
     }
-    fmt::print("| {} | {:.3g} | {:.3g} | {:.2f} |\n", name, 1e3 * our_time, 1e3 * their_time, their_time / our_time);
+    fmt::print("| {} | {:.3g} | {:.3g} | {:.2f} |\n", name, 1e3 * our_time, 1e3 * their_time,
+               their_time / our_time);
     leaves_.clear();
   }
 
@@ -173,7 +182,8 @@ void run(int argc, const char* const* argv) {
   MachineSettings machine_settings;
   std::optional<int64_t> sequences;
   settings::Options options("kernels", "Times each op against LibTorch's.");
-  options.add(sequences, {.name = "batch-size", .help = "Sequences (default: 1, or 16 on a GPU)", .min = 1, .max = 256});
+  options.add(sequences,
+              {.name = "batch-size", .help = "Sequences (default: 1, or 16 on a GPU)", .min = 1, .max = 256});
   settings::declare(options, machine_settings);
   options.parse(argc, argv);
   const Machine machine = open_machine(machine_settings);
@@ -197,4 +207,6 @@ void run(int argc, const char* const* argv) {
 }  // namespace
 }  // namespace headroom::ops
 
-int main(int argc, char** argv) { return headroom::settings::run_command([&] { headroom::ops::run(argc, argv); }); }
+int main(int argc, char** argv) {
+  return headroom::settings::run_command([&] { headroom::ops::run(argc, argv); });
+}

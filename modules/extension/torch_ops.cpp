@@ -96,10 +96,11 @@ Packing even_packing(const Tensor& x, bool seeded) {
 }
 
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, double dropout, bool causal) {
-  TORCH_CHECK(q.dim() == 4 && k.dim() == 4 && k.sizes() == v.sizes() && q.size(0) == k.size(0) &&
-                  q.size(1) == k.size(1) && q.size(3) == k.size(3) && q.size(1) * q.size(3) > 0,
-              "attention takes [batch, heads, length, head size] that differ only in the queries' length, not ",
-              q.sizes(), ", ", k.sizes(), " and ", v.sizes());
+  TORCH_CHECK(
+      q.dim() == 4 && k.dim() == 4 && k.sizes() == v.sizes() && q.size(0) == k.size(0) &&
+          q.size(1) == k.size(1) && q.size(3) == k.size(3) && q.size(1) * q.size(3) > 0,
+      "attention takes [batch, heads, length, head size] that differ only in the queries' length, not ",
+      q.sizes(), ", ", k.sizes(), " and ", v.sizes());
   for (const Tensor& other : {k, v}) {
     TORCH_CHECK(other.scalar_type() == q.scalar_type() && other.device() == q.device(),
                 "attention takes one type and device, not ", q.options(), " and ", other.options());
@@ -139,8 +140,10 @@ Tensor gelu(const Tensor& x, std::string_view approximate) {
 }  // namespace
 
 TORCH_LIBRARY(headroom, library) {
-  library.def("attention(Tensor query, Tensor key, Tensor value, *, float dropout_p=0., bool is_causal=False) -> Tensor",
-              attention);
+  library.def(
+      "attention(Tensor query, Tensor key, Tensor value, *, float dropout_p=0., bool is_causal=False) -> "
+      "Tensor",
+      attention);
   library.def("gelu(Tensor input, str approximate='none') -> Tensor", gelu);
 }
 

@@ -13,7 +13,9 @@ HEADROOM_FORMULA Word mix_word(Word x) {
   return x ^ (x >> 16);
 }
 
-HEADROOM_FORMULA uint32_t dropout_row(uint32_t key, uint32_t site) { return mix_word(key + site * 0x632BE5ABU); }
+HEADROOM_FORMULA uint32_t dropout_row(uint32_t key, uint32_t site) {
+  return mix_word(key + site * 0x632BE5ABU);
+}
 
 HEADROOM_FORMULA Words dropout_bits(Words row, Words column) {
   return mix_word(row + column * Words(0x9E3779B9U));
@@ -56,8 +58,8 @@ HEADROOM_FORMULA float gradient_factor(const raw::AdamWStep& step, float squared
   return step.unscale * (clip < 1 ? clip : 1);
 }
 
-HEADROOM_FORMULA void adamw_update(const raw::AdamWStep& step, Floats gradient, Floats& weight, Floats& moment1,
-                                   Floats& moment2) {
+HEADROOM_FORMULA void adamw_update(const raw::AdamWStep& step, Floats gradient, Floats& weight,
+                                   Floats& moment1, Floats& moment2) {
   moment1 = step.beta1 * moment1 + (1 - step.beta1) * gradient;
   moment2 = step.beta2 * moment2 + (1 - step.beta2) * gradient * gradient;
   weight = (1 - step.rate * step.weight_decay) * weight -

@@ -100,8 +100,8 @@ struct Sequences {
 };
 
 // out = dropout(softmax(q k' / sqrt(head_size))) v, for each sequence and head. A head is `head_size`
-// neighbouring columns. If causal, query i of Q sees keys 0 to i + K - Q, and K >= Q. A query with no key gives
-// zeros. Dropout's row is the query's, and its column is attention_column(head, the key's place in its
+// neighbouring columns. If causal, query i of Q sees keys 0 to i + K - Q, and K >= Q. A query with no key
+// gives zeros. Dropout's row is the query's, and its column is attention_column(head, the key's place in its
 // sequence).
 struct Attention {
   Scalar type;
@@ -125,8 +125,8 @@ struct AttentionBackward {
 
 // With t = (1 - smoothing) one_hot(target) + smoothing / classes:
 // losses[row] = -sum(t log_softmax(logits)); gradient = scale (softmax(logits) - t).
-// A row whose target is negative gets zeros. Columns `classes` to `stride` - 1 are padding: whatever they hold
-// is ignored, and their gradient is written as 0. `stride` is a multiple of 64.
+// A row whose target is negative gets zeros. Columns `classes` to `stride` - 1 are padding: whatever they
+// hold is ignored, and their gradient is written as 0. `stride` is a multiple of 64.
 struct CrossEntropy {
   Scalar type;         // of the gradient
   Scalar logits_type;  // `type` or f32
@@ -139,7 +139,8 @@ struct CrossEntropy {
 };
 
 // Forward: rows[i] = dropout(scale * tokens[ids[i]] + positions[places[i]]).
-// Backward: reads `rows` as that gradient, and adds into `tokens` and `positions`, either of which may be null.
+// Backward: reads `rows` as that gradient, and adds into `tokens` and `positions`, either of which may be
+// null.
 struct Embedding {
   int64_t count, width;
   const int32_t *ids, *places;
@@ -163,8 +164,9 @@ struct AdamWStep {
   float max_norm;                  // of the unscaled gradient; infinity: no clipping
 };
 
-// One optimizer group, which is one run of the flat buffers; `count` is a multiple of 64. Updates the weights,
-// both moments and the copy, and zeroes the gradient. If `*squared_norm` is not finite it only zeroes.
+// One optimizer group, which is one run of the flat buffers; `count` is a multiple of 64. Updates the
+// weights, both moments and the copy, and zeroes the gradient. If `*squared_norm` is not finite it only
+// zeroes.
 struct AdamW {
   Scalar type;
   int64_t count;

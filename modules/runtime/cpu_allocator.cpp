@@ -50,11 +50,6 @@ class CachingAllocator final : public c10::Allocator {
     limit_ = limit;
   }
 
-  void release() {
-    const std::lock_guard lock(mutex_);
-    shrink_to(0);
-  }
-
  private:
   void* take(size_t size) {
     const std::lock_guard lock(mutex_);
@@ -111,7 +106,5 @@ void use_caching_cpu_allocator(int64_t limit) {
   CachingAllocator::instance().set_limit(std::max<int64_t>(limit, 0));
   c10::SetCPUAllocator(&CachingAllocator::instance(), 1);
 }
-
-void release_cpu_cache() { CachingAllocator::instance().release(); }
 
 }  // namespace headroom

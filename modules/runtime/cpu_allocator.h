@@ -9,7 +9,4 @@ namespace headroom {
 // allocation throws OutOfMemory. Calling it again changes the limit.
 void use_caching_cpu_allocator(int64_t limit);
 
-// Returns the cached blocks to the system.
-void release_cpu_cache();
-
 }  // namespace headroom

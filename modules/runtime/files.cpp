@@ -66,7 +66,7 @@ File::~File() {
 }
 
 int64_t File::size() const {
-  struct stat status {};
+  struct stat status{};
   if (::fstat(descriptor_, &status) != 0) fail_to_read(path_);
   return status.st_size;
 }

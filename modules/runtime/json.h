@@ -9,7 +9,8 @@ namespace headroom {
 
 using Json = nlohmann::ordered_json;
 
-// Returns read(the file's JSON). Bad syntax, a missing key or a wrong type becomes a BadInput naming the file.
+// Returns read(the file's JSON). Bad syntax, a missing key or a wrong type becomes a BadInput naming the
+// file.
 template <class Read>
 auto read_json(const fs::path& path, Read read) {
   try {

@@ -47,7 +47,8 @@ std::string format_count(int64_t count) { return fmt::format("{}", fmt::group_di
 std::string format_bytes(int64_t bytes) {
   const double mebibytes = static_cast<double>(bytes) / (1 << 20);
   if (mebibytes < 1) return fmt::format("{} bytes", format_count(bytes));
-  return mebibytes < 1000 ? fmt::format("{:.0f} MiB", mebibytes) : fmt::format("{:.1f} GiB", mebibytes / 1024);
+  return mebibytes < 1000 ? fmt::format("{:.0f} MiB", mebibytes)
+                          : fmt::format("{:.1f} GiB", mebibytes / 1024);
 }
 
 std::string format_seconds(double seconds) {

@@ -36,7 +36,10 @@ def first_epoch_window(index):
 
 def pytorch_losses(model, windows, dtype):
     matrices = [p for p in model.parameters() if p.dim() == 2]
-    groups = [{"params": matrices}, {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0}]
+    groups = [
+        {"params": matrices},
+        {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0},
+    ]
     optimizer = torch.optim.AdamW(groups, lr=RATE, betas=(0.9, 0.95), weight_decay=0.01)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min(1, (step + 1) / (WARMUP + 1), (STEPS - step) / (STEPS // 5 + 1))
@@ -82,6 +85,8 @@ def test_a_hundred_updates(headroom, precision):
     expected = torch.tensor(list(pytorch_losses(model.to(DEVICE), windows, dtype)))
     losses = torch.tensor(list(headroom.metrics("loss").values()))
     worst = (losses / expected - 1).abs().max()
-    print(f"{precision}: from {losses[0]:.3f} to {losses[-1]:.3f}, PyTorch to {expected[-1]:.3f}; worst {worst:.3%}")
+    print(
+        f"{precision}: from {losses[0]:.3f} to {losses[-1]:.3f}, PyTorch to {expected[-1]:.3f}; worst {worst:.3%}"
+    )
     assert losses[-1] < 0.8 * losses[0]
     assert worst < 0.01

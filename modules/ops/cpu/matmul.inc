@@ -1,11 +1,7 @@
 // A task takes a block of the output. It packs its part of b into panels that stay in the L2 cache, streams
 // strips of a past them, and finishes each strip (bias, rounding or accumulation) while that is still cached.
 
-inline int64_t knob(const char* n, int64_t d) {
-  const char* v = getenv(n);
-  return v ? atoi(v) : d;
-}
-const int64_t strip_rows = knob("SR", 64);
+constexpr int64_t strip_rows = 64;
 
 template <class T, class Out>
 HWY_INLINE void finish_row(const raw::Matmul& call, const float* sums, int64_t row, int64_t column,
@@ -73,17 +69,17 @@ struct Blocking {
 
   Blocking(const raw::Matmul& call, int64_t all_rows, int64_t element_size) {
     static const int64_t cache = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 512L << 10);
-    static const int64_t kb = knob("KB", 2048), cp = knob("CP", 40), mr = knob("MR", 512);
+    constexpr int64_t step_bytes = 2048;  // of a row of a
     const auto even = [](int64_t size, int64_t parts, int64_t step) {
       return round_up(divide_up(size, parts), step);
     };
-    const int64_t steps = divide_up(std::max<int64_t>(call.k, 1) * element_size, kb);
+    const int64_t steps = divide_up(std::max<int64_t>(call.k, 1) * element_size, step_bytes);
     depth = even(std::max<int64_t>(call.k, 1), steps, depth_step);
     const int64_t panels = divide_up(call.n, panel_width);
     const int64_t cached_panels =
-        std::clamp<int64_t>(cache * cp / 100 / (depth * element_size * panel_width), 2, 16);
+        std::clamp<int64_t>(cache / 4 / (depth * element_size * panel_width), 2, 16);
     // Over several steps the block's sums share the cache with the panels.
-    int64_t row_parts = divide_up(all_rows, steps > 1 ? mr : 2048);
+    int64_t row_parts = divide_up(all_rows, steps > 1 ? 1024 : 2048);
     int64_t column_parts = divide_up(panels, cached_panels);
     const int64_t threads = thread_count();
     while (row_parts * column_parts % threads != 0 && row_parts * column_parts < 8 * threads) {

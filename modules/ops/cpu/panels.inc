@@ -125,10 +125,20 @@ class Panels {
   static constexpr int64_t line = panel_width * per_word<T>;  // elements in a panel's row of words
 
  private:
+  static constexpr int64_t rows_ahead = 12;
+
+  // Each row is in another page, where the hardware's prefetcher does not follow.
+  static HWY_INLINE void prefetch_words(const T* row, int64_t stride) {
+    for (int64_t i = 0; i < per_word<T>; ++i) {
+      for (int64_t j = 0; j < panel_width; j += 16 * per_word<T>) __builtin_prefetch(row + i * stride + j);
+    }
+  }
+
   void pack_rows(Matrix<T> b, int64_t depth, int64_t width) {
     for (int64_t k = 0; k < depth; k += per_word<T>) {
       for (int64_t column = 0; column < width; column += panel_width) {
         const T* row = b.from(k, column).data;
+        if (k + rows_ahead + per_word<T> <= depth) prefetch_words(row + rows_ahead * b.stride, b.stride);
         make_words(row, k + 1 < depth ? row + b.stride : nullptr, std::min(panel_width, width - column),
                    panel(column / panel_width) + k * panel_width);
       }
