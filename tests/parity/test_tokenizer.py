@@ -6,12 +6,15 @@ import random
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
 from transformers import AddedToken, AutoTokenizer
 
 from commands import BIN
+
+pytestmark = pytest.mark.hub
 
 MODEL = "openai-community/gpt2"
 
