@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from transformers import AutoTokenizer, GPT2LMHeadModel
 
 from commands import BIN, DEVICE
+from oracle import error
 
 TEXT = "The lamp was lit at six, and a cold wind rose from the sea.\nNo ship passed before dawn.\n"
 
@@ -28,13 +29,6 @@ def folder(request, headroom):
 def load(folder):
     model = GPT2LMHeadModel.from_pretrained(folder, dtype=torch.float32).eval()
     return model, AutoTokenizer.from_pretrained(folder)
-
-
-def error(name, actual, expected):
-    expected = torch.as_tensor(expected).double()
-    relative = float((torch.as_tensor(actual).double() - expected).norm() / expected.norm())
-    print(f"{name}: {relative:.1e}")
-    return relative
 
 
 def first_gradient(headroom, model, *flags):
