@@ -31,7 +31,10 @@ class Block(nn.Module):  # type: ignore[misc]
         return functional.scaled_dot_product_attention(q, k, v)
 
     def forward(self, x: Any) -> Any:
-        q, k, v = (part.transpose(1, 2) for part in self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, -1)).unbind(2))
+        q, k, v = (
+            part.transpose(1, 2)
+            for part in self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, -1)).unbind(2)
+        )
         if self.last:  # only the class token is read afterwards
             x, q = x[:, :1], q[:, :, :1]
         x = self.add(x, self.out(self.attend(q, k, v).transpose(1, 2).flatten(2)))

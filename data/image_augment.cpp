@@ -105,7 +105,8 @@ Image sharpen(const Image& image, int weight) {
 }
 
 int mean_level(const Image& image) {
-  return static_cast<int>(std::accumulate(image.bytes.begin(), image.bytes.end(), size_t{0}) / image.bytes.size());
+  return static_cast<int>(std::accumulate(image.bytes.begin(), image.bytes.end(), size_t{0}) /
+                          image.bytes.size());
 }
 
 // `strength` is from -1 to 1.
@@ -121,7 +122,8 @@ Image change(Image image, int64_t kind, double strength) {
     case 1:
       return by_histogram(std::move(image), equalising);
     case 2:  // solarise
-      return retone(std::move(image), [&](int value) { return value > 255 - 100 * size ? 255 - value : value; });
+      return retone(std::move(image),
+                    [&](int value) { return value > 255 - 100 * size ? 255 - value : value; });
     case 3:  // posterise
       return retone(std::move(image), [&](int value) { return value & -(2 << static_cast<int>(4 * size)); });
     case 4:  // brightness
@@ -164,7 +166,8 @@ Box random_box(int width, int height, Dice& dice) {
 }
 
 Image random_shift(const Image& image, Dice& dice) {
-  return warp(image, {.dx = dice.between(-1, 1) * image.width / 8, .dy = dice.between(-1, 1) * image.height / 8});
+  return warp(image,
+              {.dx = dice.between(-1, 1) * image.width / 8, .dy = dice.between(-1, 1) * image.height / 8});
 }
 
 Image mirror(Image image) { return turn_upright(std::move(image), {2}); }

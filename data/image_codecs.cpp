@@ -104,7 +104,8 @@ Decoded decode_png(std::string_view bytes) {
 
   const size_t row_bytes = png_get_rowbytes(png, info);
   std::vector<uint8_t> pixels(row_bytes * height);
-  for (int row = 0; row < passes * height; ++row) png_read_row(png, &pixels[row % height * row_bytes], nullptr);
+  for (int row = 0; row < passes * height; ++row)
+    png_read_row(png, &pixels[row % height * row_bytes], nullptr);
 
   uint8_t* exif = nullptr;
   png_uint_32 exif_size = 0;

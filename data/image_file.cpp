@@ -80,7 +80,9 @@ Decoded decode(const ImageFile& source, const Framing& framing) {
 
 }  // namespace
 
-std::string ImageFile::name() const { return cifar_offset ? fmt::format("{}@{}", path, *cifar_offset) : path; }
+std::string ImageFile::name() const {
+  return cifar_offset ? fmt::format("{}@{}", path, *cifar_offset) : path;
+}
 
 Image read_image(const ImageFile& file, const Framing& framing) {
   Decoded decoded = decode(file, framing);
@@ -88,7 +90,7 @@ Image read_image(const ImageFile& file, const Framing& framing) {
 }
 
 bool has_image_extension(const fs::path& path) {
-  constexpr std::array known{".jpg", ".jpeg", ".jpe",  ".jfif", ".png",  ".webp", ".tif", ".tiff", ".bmp",
+  constexpr std::array known{".jpg", ".jpeg", ".jpe",  ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp",
                              ".gif", ".heic", ".heif", ".avif", ".jxl", ".jp2",  ".ppm", ".pgm",  ".dcm"};
   const fs::path extension = path.extension();
   return std::ranges::any_of(known, [&](const char* one) { return strcasecmp(one, extension.c_str()) == 0; });

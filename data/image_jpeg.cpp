@@ -29,7 +29,8 @@ void on_message(j_common_ptr reader, int /*level*/) {
 
 Orientation orientation_of(const jpeg_decompress_struct& reader) {
   for (const auto* marker = reader.marker_list; marker != nullptr; marker = marker->next) {
-    if (std::string_view(reinterpret_cast<const char*>(marker->data), marker->data_length).starts_with("Exif"))
+    if (std::string_view(reinterpret_cast<const char*>(marker->data), marker->data_length)
+            .starts_with("Exif"))
       return exif_orientation(marker->data, marker->data_length);
   }
   return {};
@@ -37,7 +38,8 @@ Orientation orientation_of(const jpeg_decompress_struct& reader) {
 
 Box shrink(const Box& box, int divisor) {
   const int x = box.x / divisor, y = box.y / divisor;
-  return {x, y, (box.x + box.width + divisor - 1) / divisor - x, (box.y + box.height + divisor - 1) / divisor - y};
+  return {x, y, (box.x + box.width + divisor - 1) / divisor - x,
+          (box.y + box.height + divisor - 1) / divisor - y};
 }
 
 // Adobe's programs store ink inverted.

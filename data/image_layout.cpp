@@ -18,10 +18,13 @@ namespace {
 fs::path subfolder(const fs::path& root, std::initializer_list<const char*> names) {
   fs::path found;
   for (const fs::directory_entry& entry : fs::directory_iterator(root)) {
-    const auto matches = [&](const char* name) { return strcasecmp(name, entry.path().filename().c_str()) == 0; };
+    const auto matches = [&](const char* name) {
+      return strcasecmp(name, entry.path().filename().c_str()) == 0;
+    };
     if (std::ranges::none_of(names, matches) || !entry.is_directory()) continue;
     if (!found.empty())
-      throw BadInput("{} and {} are both there; keep one, or merge them", found.string(), entry.path().string());
+      throw BadInput("{} and {} are both there; keep one, or merge them", found.string(),
+                     entry.path().string());
     found = entry;
   }
   return found;
@@ -71,7 +74,8 @@ constexpr std::array<CifarKind, 2> cifar_kinds{{{"batches.meta.txt", "data_batch
 std::vector<fs::path> cifar_batches(const fs::path& root, const CifarKind& kind) {
   std::vector<fs::path> batches;
   for (const fs::path& path : fs::directory_iterator(root)) {
-    if (path.filename().native().starts_with(kind.train) && path.extension() == ".bin") batches.push_back(path);
+    if (path.filename().native().starts_with(kind.train) && path.extension() == ".bin")
+      batches.push_back(path);
   }
   std::ranges::sort(batches);
   return batches;
@@ -86,7 +90,8 @@ std::vector<std::string> cifar_classes(const fs::path& root, const CifarKind& ki
   TextReader reader(root / kind.names, "utf-8", LoneReturn::ends_line);
   for (std::string line; reader.next_line(line);) {
     const size_t first = line.find_first_not_of(" \t");
-    if (first != std::string::npos) names.push_back(line.substr(first, line.find_last_not_of(" \t") + 1 - first));
+    if (first != std::string::npos)
+      names.push_back(line.substr(first, line.find_last_not_of(" \t") + 1 - first));
   }
   return names;
 }
@@ -102,7 +107,8 @@ void add_cifar_batch(const fs::path& path, const CifarKind& kind, LabelledImages
     uint8_t label = 0;
     file.read_at(pixels - 1, &label, 1);
     if (label >= images.classes.size())
-      throw BadInput("{} has the label {}, but there are {} classes", path.string(), label, images.classes.size());
+      throw BadInput("{} has the label {}, but there are {} classes", path.string(), label,
+                     images.classes.size());
     images.files.push_back({path, label, record, pixels});
   }
 }
@@ -120,8 +126,9 @@ ImageLayout read_cifar(const fs::path& root, const CifarKind& kind) {
 ImageLayout find_images(const fs::path& root) try {
   if (!fs::exists(root)) throw BadInput("there is no folder {}", root.string());
   if (!fs::is_directory(root)) {
-    throw BadInput("{} is a file; give a folder that has a folder of images for each class. Unpack an archive first",
-                   root.string());
+    throw BadInput(
+        "{} is a file; give a folder that has a folder of images for each class. Unpack an archive first",
+        root.string());
   }
   if (fs::is_regular_file(root / "data_batch_1") || fs::is_regular_file(root / "train"))
     throw BadInput("{} holds CIFAR's Python version; download the binary version", root.string());

@@ -32,8 +32,8 @@ std::vector<int64_t> count_labels(const std::vector<ImageFile>& files, size_t cl
 }
 
 // Those that have images, or those that have none.
-std::vector<std::string> classes_in(const std::vector<ImageFile>& files, const std::vector<std::string>& classes,
-                                    bool present) {
+std::vector<std::string> classes_in(const std::vector<ImageFile>& files,
+                                    const std::vector<std::string>& classes, bool present) {
   const std::vector<int64_t> counts = count_labels(files, classes.size());
   std::vector<std::string> names;
   for (size_t i = 0; i < classes.size(); ++i) {
@@ -61,16 +61,19 @@ ImageSet::ImageSet(const ImageSetSpec& spec) {
   if (validation.empty()) {
     hold_out(spec);
   } else if (spec.val_fraction) {
-    throw BadInput("--val-fraction is for data with no validation folder, and {} has one", spec.folder.string());
+    throw BadInput("--val-fraction is for data with no validation folder, and {} has one",
+                   spec.folder.string());
   }
   const std::vector<std::string> unscored = classes_in(validation, classes, false);
-  if (!validation.empty() && !unscored.empty()) log("warning: no validation image shows {}", list_some(unscored));
+  if (!validation.empty() && !unscored.empty())
+    log("warning: no validation image shows {}", list_some(unscored));
 
   uint64_t hash = 0;
   const size_t prefix = (spec.folder / "").native().size();
   for (const auto* part : {&train, &validation}) {
     for (const ImageFile& file : *part) {
-      const std::string line = fmt::format("{} {} {}", file.path.substr(prefix), classes[file.label], file.bytes);
+      const std::string line =
+          fmt::format("{} {} {}", file.path.substr(prefix), classes[file.label], file.bytes);
       hash = XXH3_64bits_withSeed(line.data(), line.size(), hash);
     }
   }
@@ -109,7 +112,8 @@ void ImageSet::drop_bad_images(ImageLayout& layout, int threads) {
     skip(*sample[i], causes[i]);
     refuse_if_many(std::ssize(sample));
   }
-  for (auto* part : parts) std::erase_if(*part, [&](const ImageFile& file) { return skipped_.contains(file.name()); });
+  for (auto* part : parts)
+    std::erase_if(*part, [&](const ImageFile& file) { return skipped_.contains(file.name()); });
 
   std::erase(sides, 0);
   std::ranges::sort(sides);
@@ -123,8 +127,9 @@ void ImageSet::skip(const ImageFile& file, const std::string& cause) const {
 
 void ImageSet::refuse_if_many(int64_t looked_at) const {
   if (const int64_t bad = skipped(); bad > std::max<int64_t>(10, looked_at / 20)) {
-    throw BadInput("at least {} of {} images cannot be read, which is too many to skip; convert or remove them",
-                   format_count(bad), format_count(looked_at));
+    throw BadInput(
+        "at least {} of {} images cannot be read, which is too many to skip; convert or remove them",
+        format_count(bad), format_count(looked_at));
   }
 }
 
@@ -150,7 +155,8 @@ std::vector<ImageFile> ImageSet::relabel(LabelledImages images, std::string_view
   std::erase_if(strays, [&](const std::string& name) { return labels.contains(name); });
   if (!strays.empty())
     log("warning: leaving out the {} images of {}, which no training image shows", part, list_some(strays));
-  std::erase_if(images.files, [&](const ImageFile& file) { return !labels.contains(images.classes[file.label]); });
+  std::erase_if(images.files,
+                [&](const ImageFile& file) { return !labels.contains(images.classes[file.label]); });
   for (ImageFile& file : images.files) file.label = labels.at(images.classes[file.label]);
   std::ranges::stable_sort(images.files, {}, &ImageFile::label);
   return std::move(images.files);
@@ -165,7 +171,8 @@ void ImageSet::hold_out(const ImageSetSpec& spec) {
   for (ImageFile& file : std::exchange(train, {})) {
     const int64_t count = counts[file.label];
     const int64_t share = std::max<int64_t>(1, std::llround(fraction * static_cast<double>(count)));
-    const int64_t rank = permute(seen[file.label]++, count, random_bits(spec.seed, Stream::split, file.label));
+    const int64_t rank =
+        permute(seen[file.label]++, count, random_bits(spec.seed, Stream::split, file.label));
     (rank < std::min(share, count - 1) ? validation : train).push_back(std::move(file));
   }
 }
@@ -183,7 +190,8 @@ std::string ImageSet::describe() const {
   for (size_t i = 0; i < classes.size(); ++i) by_count.emplace(counts[i], classes[i]);
   std::vector<std::string> entries;
   entries.reserve(by_count.size());
-  for (const auto& [count, name] : by_count) entries.push_back(fmt::format("{} ({})", name, format_count(count)));
+  for (const auto& [count, name] : by_count)
+    entries.push_back(fmt::format("{} ({})", name, format_count(count)));
   text += fmt::format("\n{} classes: {}", format_count(std::ssize(classes)), list_some(entries));
   return entries.size() > most_listed ? text + ", up to " + entries.back() : text;
 }

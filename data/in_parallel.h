@@ -15,7 +15,8 @@ void in_parallel(int64_t count, int64_t threads, const Visit& visit) {
     for (int64_t i = next++; i < count; i = next++) visit(i);
   };
   std::vector<std::future<void>> helpers;
-  for (int64_t i = 1; i < std::min(threads, count); ++i) helpers.push_back(std::async(std::launch::async, work));
+  for (int64_t i = 1; i < std::min(threads, count); ++i)
+    helpers.push_back(std::async(std::launch::async, work));
   work();
   for (auto& helper : helpers) helper.get();
 }

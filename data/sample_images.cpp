@@ -24,7 +24,9 @@ struct Shape {
 constexpr std::array<Shape, 5> shapes{{
     {"bar", [](double x, double y) { return std::max(std::abs(x) - 1, std::abs(y) - 0.3); }},
     {"cross",
-     [](double x, double y) { return std::max(std::hypot(x, y) - 1, std::min(std::abs(x), std::abs(y)) - 0.25); }},
+     [](double x, double y) {
+       return std::max(std::hypot(x, y) - 1, std::min(std::abs(x), std::abs(y)) - 0.25);
+     }},
     {"disc", [](double x, double y) { return std::hypot(x, y) - 0.9; }},
     {"ring", [](double x, double y) { return std::abs(std::hypot(x, y) - 0.8) - 0.2; }},
     {"triangle", [](double x, double y) { return std::max(0.87 * std::abs(x) - 0.5 * y, y) - 0.55; }},
@@ -41,10 +43,11 @@ Image draw(const Shape& shape, Dice dice) {
   for (int y = 0; y < side; ++y) {
     for (int x = 0; x < side; ++x) {
       const double u = (x - left) / radius, v = (y - top) / radius;
-      const double distance =
-          shape.distance(u * std::cos(angle) - v * std::sin(angle), u * std::sin(angle) + v * std::cos(angle));
+      const double distance = shape.distance(u * std::cos(angle) - v * std::sin(angle),
+                                             u * std::sin(angle) + v * std::cos(angle));
       const double cover = std::clamp(0.5 - distance * radius, 0.0, 1.0), grain = dice.between(-15, 15);
-      for (int c = 0; c < 3; ++c) image.at(x, y)[c] = static_cast<uint8_t>(std::lerp(paper[c], ink[c], cover) + grain);
+      for (int c = 0; c < 3; ++c)
+        image.at(x, y)[c] = static_cast<uint8_t>(std::lerp(paper[c], ink[c], cover) + grain);
     }
   }
   return image;

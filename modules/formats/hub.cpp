@@ -114,7 +114,8 @@ fs::path find_model(const std::string& name, bool with_weights) {
   }
   fs::path folder = cached_snapshot(hub_name, with_weights);
   if (folder.empty())
-    throw BadInput("{} lacks a config.json, a tokenizer or image processor, or weights in safetensors format", name);
+    throw BadInput("{} lacks a config.json, a tokenizer or image processor, or weights in safetensors format",
+                   name);
   return folder;
 }
 

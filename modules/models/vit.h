@@ -38,7 +38,8 @@ class Vit {
   Vit(ops::Parameters& parameters, const VitConfig& config);
 
   // Summed over the images. `targets` is [images, classes].
-  [[nodiscard]] nn::Tensor loss(const nn::Context& context, const VitInput& input, const nn::Tensor& targets) const;
+  [[nodiscard]] nn::Tensor loss(const nn::Context& context, const VitInput& input,
+                                const nn::Tensor& targets) const;
   [[nodiscard]] nn::Tensor logits(const nn::Context& context, const VitInput& input) const;
 
   // How many blocks lie between a parameter and the head, itself included; the embeddings count as one more.

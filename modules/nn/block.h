@@ -13,7 +13,8 @@ class Block {
                   const LayerCache* cache = nullptr) const;
 
   // The two halves, for a model that changes the stream between them.
-  void attend(const Context& context, Stream& x, const Packing& packing, const LayerCache* cache = nullptr) const;
+  void attend(const Context& context, Stream& x, const Packing& packing,
+              const LayerCache* cache = nullptr) const;
   void feed_forward(const Context& context, Stream& x, const Packing& packing) const;
 
   // What a training pass keeps for each token.

@@ -46,7 +46,9 @@ def test_it_learns_and_scores_the_test_folder_once(headroom):
     assert test["accuracy"] == pytest.approx(11 / 12)
     assert test["macro_f1"] == pytest.approx((8 / 9 + 1 + 6 / 7) / 3)
     assert test["classes"][0]["guessed"] == {"blue": 4, "red": 1}
-    assert ["0", "blue", "5", "1.000", "0.800", "0.889", "4", "0", "1"] in map(str.split, done.stdout.splitlines())
+    assert ["0", "blue", "5", "1.000", "0.800", "0.889", "4", "0", "1"] in map(
+        str.split, done.stdout.splitlines()
+    )
 
     before = headroom.files()
     assert "test:" not in train(headroom, "--steps", 60).stdout
@@ -74,7 +76,9 @@ def test_the_micro_batch_and_the_threads_change_only_rounding(headroom, data):
     assert headroom.metrics("loss", "cut") == pytest.approx(headroom.metrics("loss", "whole"), rel=1e-5)
     for flag in ["--mix", "--drop-path"]:
         train(headroom, *flags, flag, 0, out=flag[2:])
-        assert headroom.metrics("loss", flag[2:]) != pytest.approx(headroom.metrics("loss", "whole"), rel=1e-4)
+        assert headroom.metrics("loss", flag[2:]) != pytest.approx(
+            headroom.metrics("loss", "whole"), rel=1e-4
+        )
 
 
 @pytest.mark.skipif(DEVICE != "cpu", reason="a GPU adds in no fixed order")
@@ -115,7 +119,11 @@ def test_litter_and_bad_images_change_nothing(headroom, data):
     litter = [".DS_Store", "red/._0.png", "__MACOSX/red/0.png", ".ipynb_checkpoints/0.png", "red/Thumbs.db"]
     files = dict.fromkeys([*litter, "red/.ipynb_checkpoints/0.png"], picture)
     files |= dict.fromkeys(["README", "red/README.md", "notes/a.txt"], b"BMW photos, mostly")
-    bad = {"red/page.jpg": b"<html>", "red/empty.png": b"", "red/phone.HEIC": b"\0\0\0\x18ftypheic" + bytes(9)}
+    bad = {
+        "red/page.jpg": b"<html>",
+        "red/empty.png": b"",
+        "red/phone.HEIC": b"\0\0\0\x18ftypheic" + bytes(9),
+    }
     for kind in ["jpeg", "png", "webp", "tiff", "bmp", "gif"]:
         whole = encoded(headroom.folder / "whole", kind)
         bad[f"blue/cut.{kind}"] = whole[: len(whole) * 3 // 4]
@@ -191,7 +199,10 @@ def test_labels_follow_the_training_names(headroom):
 
 @pytest.mark.parametrize(
     ("names", "batch", "test", "prefix"),
-    [("batches.meta.txt", "data_batch_1", "test_batch", b""), ("fine_label_names.txt", "train", "test", b"\7")],
+    [
+        ("batches.meta.txt", "data_batch_1", "test_batch", b""),
+        ("fine_label_names.txt", "train", "test", b"\7"),
+    ],
 )
 def test_cifar_records_are_read_like_their_pictures(headroom, data, names, batch, test, prefix):
     records = b""
@@ -233,4 +244,6 @@ def test_bad_settings_are_refused(headroom, data, arguments, words):
 
 
 def test_a_model_of_another_kind_is_refused(headroom, data):
-    assert 'model_type = "gpt2"' in headroom.run("vit-train", "data", "--model", headroom.model, status=2).stderr
+    assert (
+        'model_type = "gpt2"' in headroom.run("vit-train", "data", "--model", headroom.model, status=2).stderr
+    )

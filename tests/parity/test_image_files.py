@@ -96,7 +96,12 @@ def test_a_large_jpeg_is_decoded_at_a_smaller_scale(tmp_path):
 
 
 def test_odd_shapes_and_harmless_flaws(tmp_path):
-    pictures = {"dot.jpg": scene(1, 1), "line.png": scene(3000, 1), "pole.jpg": scene(2, 900), "tail.jpg": scene()}
+    pictures = {
+        "dot.jpg": scene(1, 1),
+        "line.png": scene(3000, 1),
+        "pole.jpg": scene(2, 900),
+        "tail.jpg": scene(),
+    }
     paths = [tmp_path / name for name in pictures]
     for path in paths:
         pictures[path.name].save(path)
@@ -108,9 +113,23 @@ def test_odd_shapes_and_harmless_flaws(tmp_path):
 def test_an_interlaced_png(tmp_path):
     """Pillow reads these, but does not write them."""
     pixels = np.array(scene())
-    passes = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
+    passes = [
+        (0, 0, 8, 8),
+        (4, 0, 8, 8),
+        (0, 4, 4, 8),
+        (2, 0, 4, 4),
+        (0, 2, 2, 4),
+        (1, 0, 2, 2),
+        (0, 1, 1, 2),
+    ]
     rows = b"".join(b"\0" + row.tobytes() for x, y, dx, dy in passes for row in pixels[y::dy, x::dx])
-    chunks = [b"IHDR" + struct.pack(">IIBBBBB", 96, 64, 8, 2, 0, 0, 1), b"IDAT" + zlib.compress(rows), b"IEND"]
-    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", 96, 64, 8, 2, 0, 0, 1),
+        b"IDAT" + zlib.compress(rows),
+        b"IEND",
+    ]
+    framed = (
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )
     (tmp_path / "laced.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
     assert difference([tmp_path / "laced.png"], [as_shown(tmp_path / "laced.png")]).max() <= 1

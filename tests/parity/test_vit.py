@@ -35,7 +35,7 @@ def tiny(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(params=["tiny", "pretrained"])
+@pytest.fixture(params=["tiny", pytest.param("pretrained", marks=pytest.mark.hub)])
 def folder(request, tiny):
     if request.param == "tiny":
         return tiny
@@ -101,7 +101,9 @@ def expected_gradient(model):
 
 
 def gradient_error(ours, expected):
-    return error("gradient", *(torch.cat([side[name].flatten() for name in ours]) for side in [ours, expected]))
+    return error(
+        "gradient", *(torch.cat([side[name].flatten() for name in ours]) for side in [ours, expected])
+    )
 
 
 ONE_UPDATE = ["--steps", 1, "--batch-size", 3, "--beta1", 0]
@@ -138,7 +140,10 @@ def test_logits_loss_and_gradient(folder, headroom):
 def test_other_kernels_and_precisions(tiny, headroom, flags, tolerance):
     model = load(tiny)
     loss_of(model, write_batch(headroom, tiny, model)).backward()
-    assert gradient_error(first_gradient(headroom, tiny, *ONE_UPDATE, *flags), expected_gradient(model)) < tolerance
+    assert (
+        gradient_error(first_gradient(headroom, tiny, *ONE_UPDATE, *flags), expected_gradient(model))
+        < tolerance
+    )
 
 
 def test_positions_are_interpolated_for_another_size(tiny, headroom):

@@ -30,6 +30,8 @@ int main(int argc, char** argv) {
     const ops::Kernels kernels = ops::choose_kernels(machine);
     model.classify(
         {.kernels = &kernels}, 1, [&](int64_t) { return data::read_image({argv[4]}, model.framing()); },
-        [](int64_t, const at::Tensor& logits) { std::fwrite(logits.data_ptr(), 1, logits.nbytes(), stdout); });
+        [](int64_t, const at::Tensor& logits) {
+          std::fwrite(logits.data_ptr(), 1, logits.nbytes(), stdout);
+        });
   });
 }

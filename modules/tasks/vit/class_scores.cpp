@@ -75,8 +75,8 @@ std::string ClassReport::table(std::string_view title) const {
   for (size_t guess = 0; guess < columns; ++guess) text += fmt::format(" {:4}", guess);
   for (const size_t label : rows) {
     const auto [images, precision, recall, f1] = counts_.of(label);
-    text += fmt::format("\n{:5} {:{}}  {:6}  {:9.3f}  {:6.3f}  {:5.3f}{:{}}", label, classes_[label], width, images,
-                        precision, recall, f1, "", columns > 0 ? 12 : 0);
+    text += fmt::format("\n{:5} {:{}}  {:6}  {:9.3f}  {:6.3f}  {:5.3f}{:{}}", label, classes_[label], width,
+                        images, precision, recall, f1, "", columns > 0 ? 12 : 0);
     for (size_t guess = 0; guess < columns; ++guess)
       text += fmt::format(" {:4}", guesses_[label].contains(guess) ? guesses_[label].at(guess) : 0);
   }

@@ -53,8 +53,8 @@ data::Framing Classifier::framing() const {
 train::Batch Classifier::pack(std::span<const uint64_t> keys, const MakePicture& make) const {
   const int64_t bytes = config.network.tokens() * config.network.patch_values();
   // Pinned here, the pixels need no second copy on the thread that feeds the GPU.
-  const at::Tensor pixels =
-      at::empty({std::ssize(keys), bytes}, at::TensorOptions(at::kByte).pinned_memory(machine_.device.is_cuda()));
+  const at::Tensor pixels = at::empty({std::ssize(keys), bytes},
+                                      at::TensorOptions(at::kByte).pinned_memory(machine_.device.is_cuda()));
   auto* first = pixels.data_ptr<uint8_t>();
   data::in_parallel(std::ssize(keys), machine_.threads, [&](int64_t i) {
     if (const std::optional<data::Image> image = make(i))
@@ -98,13 +98,16 @@ void Classifier::classify(const ops::Context& context, int64_t count, const Make
   }
 }
 
-std::string Classifier::describe(const data::ImageFile& file, const ops::Tensor& logits, int64_t top_k) const {
+std::string Classifier::describe(const data::ImageFile& file, const ops::Tensor& logits,
+                                 int64_t top_k) const {
   if (!logits.isfinite().all().item<bool>())
-    throw Failure("the model's output is not a finite number: its weights are damaged, or need --precision fp32");
+    throw Failure(
+        "the model's output is not a finite number: its weights are damaged, or need --precision fp32");
   const auto [probabilities, labels] = logits.softmax(0).topk(std::min(top_k, logits.size(0)));
   std::string line = file.name();
   for (int64_t i = 0; i < labels.size(0); ++i)
-    line += fmt::format("\t{}\t{:.4f}", config.labels[labels[i].item<int64_t>()], probabilities[i].item<double>());
+    line += fmt::format("\t{}\t{:.4f}", config.labels[labels[i].item<int64_t>()],
+                        probabilities[i].item<double>());
   return line;
 }
 

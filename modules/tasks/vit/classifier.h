@@ -30,7 +30,8 @@ class Classifier {
                 const std::function<void(int64_t i, const ops::Tensor& logits)>& visit) const;
 
   // The file's name, then the likeliest labels, each with its probability; separated by tabs.
-  [[nodiscard]] std::string describe(const data::ImageFile& file, const ops::Tensor& logits, int64_t top_k) const;
+  [[nodiscard]] std::string describe(const data::ImageFile& file, const ops::Tensor& logits,
+                                     int64_t top_k) const;
 
   ClassifierConfig config;
   ops::Parameters parameters;

@@ -112,11 +112,10 @@ std::optional<models::VitConfig> vit_preset(const std::string& name) {
 }
 
 std::string pretrained_vit(const std::string& name) {
-  constexpr std::array<std::pair<const char*, const char*>, 6> weights{
+  constexpr std::array<std::pair<const char*, const char*>, 5> weights{
       {{"Ti/16", "WinKawaks/vit-tiny-patch16-224"},
        {"S/16", "WinKawaks/vit-small-patch16-224"},
        {"B/16", "google/vit-base-patch16-224"},
-       {"B/32", "google/vit-base-patch32-384"},
        {"L/16", "google/vit-large-patch16-224-in21k"},
        {"H/14", "google/vit-huge-patch14-224-in21k"}}};
   if (!vit_preset(name)) return name;

@@ -35,11 +35,16 @@ Named backbone_as_stored(const Classifier& model) {
     for (int64_t i = 0; i < config.layers; ++i) {
       const auto ours = [&](const char* name) { return own.at(fmt::format("h.{}.{}.{}", i, name, part)); };
       const ops::Tensors qkv = ours("attn.c_attn").chunk(3);
-      const Named block{{"layernorm_before", ours("ln_1")},       {"attention.attention.query", qkv[0]},
-                        {"attention.attention.key", qkv[1]},      {"attention.attention.value", qkv[2]},
-                        {"attention.output.dense", ours("attn.c_proj")}, {"layernorm_after", ours("ln_2")},
-                        {"intermediate.dense", ours("mlp.c_fc")}, {"output.dense", ours("mlp.c_proj")}};
-      for (const auto& [name, tensor] : block) stored[fmt::format("encoder.layer.{}.{}.{}", i, name, part)] = tensor;
+      const Named block{{"layernorm_before", ours("ln_1")},
+                        {"attention.attention.query", qkv[0]},
+                        {"attention.attention.key", qkv[1]},
+                        {"attention.attention.value", qkv[2]},
+                        {"attention.output.dense", ours("attn.c_proj")},
+                        {"layernorm_after", ours("ln_2")},
+                        {"intermediate.dense", ours("mlp.c_fc")},
+                        {"output.dense", ours("mlp.c_proj")}};
+      for (const auto& [name, tensor] : block)
+        stored[fmt::format("encoder.layer.{}.{}.{}", i, name, part)] = tensor;
     }
   }
   return stored;
@@ -52,7 +57,8 @@ Tensor regrid(const Tensor& positions, int64_t from, int64_t to) {
   return at::cat({positions.slice(1, 0, 1), resized.flatten(2).transpose(1, 2)}, 1);
 }
 
-void load_head(const Classifier& model, const formats::TensorFiles& files, const std::vector<std::string>& known) {
+void load_head(const Classifier& model, const formats::TensorFiles& files,
+               const std::vector<std::string>& known) {
   std::vector<int32_t> rows(known.size());
   std::iota(rows.begin(), rows.end(), 0);
   if (known != model.config.labels) {  // or else two classes of one name, as ImageNet has, would become one
@@ -78,7 +84,8 @@ void load_head(const Classifier& model, const formats::TensorFiles& files, const
 Tensor waves(int64_t grid, int64_t count) {
   const Tensor patch = at::arange(grid * grid, at::kFloat).unsqueeze(1);
   const Tensor frequencies = at::arange(1, count + 1, at::kFloat).mul_(2.0 / static_cast<double>(count));
-  const Tensor angles = at::cat({patch.remainder(grid).mul(frequencies), patch.floor_divide(grid).mul(frequencies)}, 1);
+  const Tensor angles =
+      at::cat({patch.remainder(grid).mul(frequencies), patch.floor_divide(grid).mul(frequencies)}, 1);
   return at::cat({angles.sin(), angles.cos()}, 1);
 }
 
@@ -130,6 +137,8 @@ void save(const Classifier& model, const fs::path& folder) {
   formats::write_tensors(folder / "model.safetensors", tensors);
 }
 
-bool has_head(const fs::path& folder) { return formats::TensorFiles::of_model(folder).contains("classifier.weight"); }
+bool has_head(const fs::path& folder) {
+  return formats::TensorFiles::of_model(folder).contains("classifier.weight");
+}
 
 }  // namespace headroom::tasks

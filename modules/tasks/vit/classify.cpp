@@ -34,10 +34,12 @@ std::vector<data::ImageFile> gather_images(const std::vector<std::string>& paths
 
 void vit_classify(int argc, const char* const* argv) {
   ClassifySettings s;
-  settings::Options options("vit-classify", "Prints a line for each image: its path, a label and its probability.");
-  options.add(s.paths, {.name = "paths",
-                        .help = "A run, a model's folder or a name such as B/16; then images, folders or globs",
-                        .positional = true});
+  settings::Options options("vit-classify",
+                            "Prints a line for each image: its path, a label and its probability.");
+  options.add(s.paths,
+              {.name = "paths",
+               .help = "A run, a model's folder or a name such as B/16; then images, folders or globs",
+               .positional = true});
   options.add(s.top_k, {.name = "top-k", .help = "How many labels a line has, likeliest first", .min = 1});
   settings::declare(options, s.machine);
   options.parse(argc, argv);
@@ -68,10 +70,13 @@ void vit_classify(int argc, const char* const* argv) {
     }
   };
   model.classify({.kernels = &kernels, .type = machine.type}, std::ssize(files), read,
-                 [&](int64_t i, const ops::Tensor& logits) { fmt::print("{}\n", model.describe(files[i], logits, s.top_k)); });
+                 [&](int64_t i, const ops::Tensor& logits) {
+                   fmt::print("{}\n", model.describe(files[i], logits, s.top_k));
+                 });
   std::fflush(stdout);
   if (skipped > 0)
-    throw BadInput("{} of {} images could not be read", format_count(skipped), format_count(std::ssize(files)));
+    throw BadInput("{} of {} images could not be read", format_count(skipped),
+                   format_count(std::ssize(files)));
 }
 
 }  // namespace headroom::tasks

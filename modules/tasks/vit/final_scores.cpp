@@ -18,7 +18,8 @@ void report_final_scores(Classifier& model, const data::ImageSet& images, const 
 
   const fs::path path = run / "scores.json";
   Json scores{{"step", train::find_model_origin(run).value().step}, {"test_images", images.test.size()}};
-  const Json earlier = Json::parse(fs::exists(path) ? read_file(path) : "", nullptr, /*allow_exceptions=*/false);
+  const Json earlier =
+      Json::parse(fs::exists(path) ? read_file(path) : "", nullptr, /*allow_exceptions=*/false);
   if (earlier.is_object() && earlier.value("step", Json()) == scores["step"] &&
       earlier.value("test_images", Json()) == scores["test_images"]) {
     return log("Its scores are in {}", path.string());

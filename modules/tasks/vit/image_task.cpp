@@ -104,10 +104,11 @@ ops::Tensor ImageTask::branch_scales(std::span<const uint64_t> keys) const {
   auto* scale = scales.data_ptr<float>();
   for (int64_t branch = 0; branch < 2 * layers; ++branch) {
     const int64_t block = branch / 2;
-    const double rate =
-        spec_.recipe.drop_path * static_cast<double>(block) / static_cast<double>(std::max<int64_t>(1, layers - 1));
+    const double rate = spec_.recipe.drop_path * static_cast<double>(block) /
+                        static_cast<double>(std::max<int64_t>(1, layers - 1));
     for (const uint64_t key : keys)
-      *scale++ = to_unit(random_bits(key, Stream::augment, branch)) < rate ? 0 : static_cast<float>(1 / (1 - rate));
+      *scale++ =
+          to_unit(random_bits(key, Stream::augment, branch)) < rate ? 0 : static_cast<float>(1 / (1 - rate));
   }
   return scales;
 }

@@ -25,7 +25,8 @@ void normalise(VitSettings& s, const settings::Options& options) {
 }
 
 fs::path example_folder() {
-  log("No images were given or found here, so this trains on a small built-in example. For your own: vit-train "
+  log("No images were given or found here, so this trains on a small built-in example. For your own: "
+      "vit-train "
       "FOLDER");
   fs::path folder = cache_folder() / "shapes";
   fs::create_directories(cache_folder());
@@ -37,8 +38,9 @@ fs::path example_folder() {
 
 void vit_train(int argc, const char* const* argv) {
   VitSettings s;
-  settings::Options options("vit-train",
-                            "Trains an image classifier on your pictures, and leaves a model that transformers loads.");
+  settings::Options options(
+      "vit-train",
+      "Trains an image classifier on your pictures, and leaves a model that transformers loads.");
   declare(options, s);
   options.parse(argc, argv);
   normalise(s, options);
@@ -47,8 +49,8 @@ void vit_train(int argc, const char* const* argv) {
   log_line(machine.describe());
 
   const auto seed = static_cast<uint64_t>(s.train.seed);
-  const data::ImageSet images({s.folder.empty() ? example_folder() : fs::path(s.folder), s.val_fraction, seed,
-                               machine.threads});
+  const data::ImageSet images(
+      {s.folder.empty() ? example_folder() : fs::path(s.folder), s.val_fraction, seed, machine.threads});
   log_line(images.describe());
   const int64_t skipped_at_first = images.skipped();
 
@@ -63,14 +65,17 @@ void vit_train(int argc, const char* const* argv) {
   set_rates(s, model);
   log("Model {0}: {1} parameters{2}, {3} x {3} pixels in patches of {4}{5}", s.model,
       format_count(model.parameters.count()), s.train.from_scratch ? " from scratch" : "", config.image_size,
-      config.patch, config.frozen > 0 ? fmt::format(", {} of {} blocks frozen", config.frozen, config.layers) : "");
+      config.patch,
+      config.frozen > 0 ? fmt::format(", {} of {} blocks frozen", config.frozen, config.layers) : "");
 
   ImageTask task(model, images, {recipe_of(s), *s.train.batch_size, seed, random_weights ? "" : weights});
-  if (task.repeats_rare_classes()) log("Rare classes are drawn half as often as the largest (--no-balance stops it)");
+  if (task.repeats_rare_classes())
+    log("Rare classes are drawn half as often as the largest (--no-balance stops it)");
   train::run_trainer(task, s.train, machine, run);
   if (s.train.dry_run || s.train.eval_only) return;
   report_final_scores(model, images, run.path(), machine, *s.train.eval_every > 0);
-  if (images.skipped() > skipped_at_first) log("Skipped in all: {} bad images", format_count(images.skipped()));
+  if (images.skipped() > skipped_at_first)
+    log("Skipped in all: {} bad images", format_count(images.skipped()));
   log("To classify with it: vit-classify {} IMAGE...", train::shell_word(s.train.out));
 }
 
