@@ -35,6 +35,15 @@ Image over_white(const uint8_t* rgba, int width, int height, Alpha kind) {
   return image;
 }
 
+// libtiff multiplies colour by its alpha, but leaves grey as it is stored.
+Alpha alpha_of(TIFF* tiff) {
+  uint16_t samples = 0, extras = 0;
+  const uint16_t* kinds = nullptr;
+  TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &samples);
+  TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+  return samples == 2 && extras == 1 && kinds[0] == EXTRASAMPLE_UNASSALPHA ? Alpha::straight : Alpha::premultiplied;
+}
+
 // What a decoder has yet to read.
 struct Source {
   std::string_view rest;
@@ -155,7 +164,7 @@ Decoded decode_tiff(const fs::path& path) {
   std::vector<uint32_t> rgba(size_t{width} * height);
   if (TIFFReadRGBAImageOriented(tiff.get(), width, height, rgba.data(), orientation, /*stop=*/1) == 0)
     refuse_damaged();
-  return {over_white(reinterpret_cast<const uint8_t*>(rgba.data()), width, height, Alpha::premultiplied),
+  return {over_white(reinterpret_cast<const uint8_t*>(rgba.data()), width, height, alpha_of(tiff.get())),
           {orientation}};
 }
 

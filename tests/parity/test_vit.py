@@ -83,13 +83,13 @@ def expected_gradient(model):
         "embed.kinds": torch.stack([find("cls_token").flatten(), find(r"projection\.bias")]),
         "embed.positions": find("position_embeddings")[0],
     }
-    block = {
+    block = {  # transformers has had two sets of names
         "ln_1": "layernorm_before",
-        "attn.c_attn": r"attention\.attention\.(query|key|value)",
-        "attn.c_proj": r"attention\.output\.dense",
+        "attn.c_attn": r"attention\.([qkv]_proj|attention\.\w+)",
+        "attn.c_proj": r"attention\.(o_proj|output\.dense)",
         "ln_2": "layernorm_after",
-        "mlp.c_fc": r"intermediate\.dense",
-        "mlp.c_proj": r"output\.dense",
+        "mlp.c_fc": r"(mlp\.fc1|intermediate\.dense)",
+        "mlp.c_proj": r"(mlp\.fc2|output\.dense)",
     }
     for part in ["weight", "bias"]:
         gradient[f"ln_f.{part}"] = find(rf"vit\.layernorm\.{part}")
