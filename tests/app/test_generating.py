@@ -1,4 +1,4 @@
-"""gpt2-generate's options. The random model writes random bytes, which the commands' runner decodes strictly."""
+"""gpt2-generate's options. The random model writes random bytes, which are decoded strictly."""
 
 
 def test_a_seed_repeats_and_samples_differ(headroom):

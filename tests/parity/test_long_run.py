@@ -85,8 +85,6 @@ def test_a_hundred_updates(headroom, precision):
     expected = torch.tensor(list(pytorch_losses(model.to(DEVICE), windows, dtype)))
     losses = torch.tensor(list(headroom.metrics("loss").values()))
     worst = (losses / expected - 1).abs().max()
-    print(
-        f"{precision}: from {losses[0]:.3f} to {losses[-1]:.3f}, PyTorch to {expected[-1]:.3f}; worst {worst:.3%}"
-    )
+    print(f"{precision}: {losses[0]:.3f} to {losses[-1]:.3f}, PyTorch {expected[-1]:.3f}; worst {worst:.3%}")
     assert losses[-1] < 0.8 * losses[0]
     assert worst < 0.01
