@@ -53,8 +53,9 @@ bool is_mostly_control(std::string_view text) {
 }  // namespace
 
 TextReader::TextReader(const fs::path& path, std::string encoding, LoneReturn lone_return)
-    : file_(path, File::Mode::read), encoding_(std::move(encoding)), lone_return_(lone_return) {
-  read_more();
+    : file_(path), encoding_(std::move(encoding)), lone_return_(lone_return) {
+  // A pipe may deliver less than a byte-order mark at first.
+  while (!file_ended_ && raw_.size() < 4 && !raw_.ends_with('\n')) read_more();
   if (raw_.starts_with("version https://git-lfs")) {
     throw BadInput("{} is a Git LFS pointer, not the file itself; run `git lfs pull`", path.string());
   }
@@ -74,11 +75,13 @@ void TextReader::read_more() {
   raw_.resize(kept + wanted);
   const size_t count = file_.read(raw_.data() + kept, wanted);
   raw_.resize(kept + count);
-  file_ended_ = count < wanted;
+  file_ended_ = count == 0;
+  raw_is_new_ = true;
 }
 
 // Moves what it can from raw_ to block_. Returns false if it stopped at invalid bytes.
 bool TextReader::decode() {
+  raw_is_new_ = false;
   size_t left = raw_.size();
   if (converter_) {
     const size_t start = block_.size();
@@ -121,7 +124,7 @@ std::string_view TextReader::next_block() {
   block_.clear();
   while (block_.empty() && (!file_ended_ || !raw_.empty())) {
     const bool first = lines_decoded_ == 0 && !inside_line_;
-    if (!file_ended_) read_more();
+    if (!file_ended_ && (!raw_is_new_ || file_.ready())) read_more();
     if (held_return_) block_ = "\r";
     const bool valid = decode();
     if (first && (is_mostly_control(block_) || (!valid && !converter_ && is_mostly_control(raw_)))) {
@@ -158,6 +161,11 @@ bool TextReader::next_line(std::string& line) {
     block_used_ = 0;
     if (next_block().empty()) return false;
   }
+}
+
+bool TextReader::line_ready() const {
+  return file_ended_ || block_.find('\n', block_used_) != std::string::npos ||
+         (raw_is_new_ && raw_.find('\n') != std::string::npos) || file_.ready();
 }
 
 std::string_view trimmed(std::string_view text) {

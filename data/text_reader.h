@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "data/byte_source.h"
 #include "runtime/error.h"
 #include "runtime/files.h"
 
@@ -16,8 +17,8 @@ inline constexpr size_t max_record_bytes = size_t{64} << 20;
 // What a carriage return means when no line feed follows it.
 enum class LoneReturn : uint8_t { ends_line, is_text };
 
-// Streams a file or pipe as UTF-8, with no byte-order mark and with every line, the last too, ending in LF.
-// Undecodable bytes and binary files are a BadInput. Use either next_block or next_line.
+// Streams a file, gzip file or pipe as UTF-8, with no byte-order mark and with every line, the last too, ending
+// in LF. Undecodable bytes and binary files are a BadInput. Use either next_block or next_line.
 class TextReader {
  public:
   TextReader(const fs::path& path, std::string encoding, LoneReturn lone_return);
@@ -27,6 +28,8 @@ class TextReader {
 
   // Gives a line without its LF, or returns false at the end.
   bool next_line(std::string& line);
+  // Whether more input is at hand, so that next_line need not wait for a person or another program.
+  [[nodiscard]] bool line_ready() const;
 
   // Of the last line given, from 1.
   [[nodiscard]] int64_t line_number() const { return line_number_; }
@@ -43,7 +46,7 @@ class TextReader {
   void unify_line_ends();
   [[noreturn]] void fail_as_binary() const;
 
-  File file_;
+  ByteSource file_;
   std::string encoding_;
   LoneReturn lone_return_;
   std::shared_ptr<void> converter_;  // iconv's; none for UTF-8
@@ -51,6 +54,7 @@ class TextReader {
   std::string block_;
   size_t block_used_ = 0;  // by next_line
   bool file_ended_ = false;
+  bool raw_is_new_ = false;  // decode has not seen all of it
   bool held_return_ = false;  // a CR whose LF may start the next block
   bool inside_line_ = false;
   int64_t lines_decoded_ = 0;

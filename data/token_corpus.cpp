@@ -20,7 +20,7 @@ std::string cache_key(const std::vector<InputFile>& files, const TextSource& sou
       fmt::format("{}\n{}\n{}\n{}", reader_version, bpe.fingerprint(), source.encoding, source.column);
   for (const InputFile& file : files) {
     if (!fs::is_regular_file(file.path)) return "";
-    facts += fmt::format("\n{} {}", hash_file(file.path), file.path.extension().string());
+    facts += fmt::format("\n{} {}", hash_file(file.path), static_cast<int>(text_format(file.path)));
   }
   return fmt::format("{:016x}", XXH3_64bits(facts.data(), facts.size()));
 }

@@ -48,4 +48,6 @@ void TokenFile::copy(int64_t start, std::span<int32_t> out) const {
   }
 }
 
+void TokenFile::release() const { madvise(mapping_, bytes_, MADV_DONTNEED); }
+
 }  // namespace headroom::data

@@ -22,6 +22,8 @@ class TokenFile {
   [[nodiscard]] int64_t size() const { return bytes_ / (narrow_ ? 2 : 4); }
   [[nodiscard]] const std::string& hash() const { return hash_; }
   void copy(int64_t start, std::span<int32_t> out) const;
+  // Takes the pages read so far out of this process's resident memory. They stay in the system's cache.
+  void release() const;
 
  private:
   bool narrow_;

@@ -16,6 +16,14 @@ bool is_utf8(std::string_view bytes);
 
 constexpr bool is_continuation_byte(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) == 0x80; }
 
+template <class Use>
+void for_each_character(std::string_view utf8, const Use& use) {
+  for (size_t start = 0, end = 1; start < utf8.size(); start = end++) {
+    while (end < utf8.size() && is_continuation_byte(utf8[end])) ++end;
+    use(utf8.substr(start, end - start));
+  }
+}
+
 // Turns bytes that arrive in pieces into whole, valid characters. Invalid bytes become U+FFFD, as in Python.
 class Utf8Stream {
  public:

@@ -1,6 +1,7 @@
 headroom_library(runtime SOURCES runtime/*.cpp
   USES third_party::torch third_party::xxhash third_party::json Threads::Threads ${CMAKE_DL_LIBS})
-headroom_library(settings SOURCES settings/*.cpp USES headroom_data third_party::cxxopts third_party::toml)
+headroom_library(settings SOURCES settings/*.cpp
+  USES headroom_data third_party::cxxopts third_party::toml third_party::yaml)
 headroom_library(ops SOURCES ops/*.cpp ops/reference/*.cpp ops/cpu/*.cpp USES headroom_runtime third_party::highway)
 headroom_library(formats SOURCES formats/*.cpp USES headroom_runtime)
 headroom_library(nn SOURCES nn/*.cpp USES headroom_ops)

@@ -62,7 +62,7 @@ TEST_F(DocumentsTest, NamesWhatIsNotText) {
   EXPECT_TRUE(refused("a.txt", "text", "--encoding klingon is unknown", {.encoding = "klingon"}));
   EXPECT_TRUE(refused("a.txt", "", "a.txt is empty"));
   EXPECT_TRUE(refused("a.txt", "\xEF\xBB\xBF \n\n", "a.txt is empty"));
-  EXPECT_TRUE(refused("a.gz", "\x1F\x8B\x08\0\0\0\0\0\0\x03"s, "a.gz is binary"));
+  EXPECT_TRUE(refused("a.zip", "PK\x03\x04\x14\0\0\0\x08\0"s, "a.zip is binary"));
   EXPECT_TRUE(refused("a.txt", "t\0e\0x\0t\0"s, "utf-16le"));
   EXPECT_TRUE(refused("a.txt", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"));
   EXPECT_TRUE(refused("a.txt", "text", "--column needs a table", {.column = "body"}));
