@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import toy_language
 from commands import Headroom
 
 
@@ -40,3 +41,19 @@ def headroom(tmp_path, cache, tiny_model):
     words = random.Random(0).choices(["the", "tide", "turns", "at", "dawn", "and", "gulls", "cry.\n"], k=2000)
     (tmp_path / "text.txt").write_text(" ".join(words))
     return Headroom(tmp_path, cache, tiny_model)
+
+
+@pytest.fixture(scope="session")
+def toy_run(tmp_path_factory, cache):
+    """A run that has learnt the toy language."""
+    folder = tmp_path_factory.mktemp("toy")
+    toy_language.write_corpus(folder)
+    Headroom(folder, cache, None).run(*toy_language.training("--steps", 800, "--lr", 0.01, "--dropout", 0))
+    return folder / "run"
+
+
+@pytest.fixture
+def nmt(tmp_path, cache):
+    """Runs commands beside the toy language's files."""
+    toy_language.write_corpus(tmp_path)
+    return Headroom(tmp_path, cache, None)

@@ -45,13 +45,15 @@ void keep_nucleus(std::vector<Candidate>& candidates, double top_p) {
 
 }  // namespace
 
+void fail_as_not_a_number() {
+  throw Failure("the model's output is not a number: its weights are damaged, or need --precision fp32");
+}
+
 int32_t sample(std::span<float> logits, std::span<const int32_t> earlier, const Sampling& sampling,
                double chance) {
   if (sampling.repetition_penalty != 1)
     penalise(logits, earlier, static_cast<float>(sampling.repetition_penalty));
-  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) {
-    throw Failure("the model's output is not a number: its weights are damaged, or need --precision fp32");
-  }
+  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) fail_as_not_a_number();
   const auto best = std::ranges::max_element(logits);
   if (sampling.temperature == 0) return static_cast<int32_t>(best - logits.begin());
 

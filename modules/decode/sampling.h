@@ -17,4 +17,6 @@ struct Sampling {
 int32_t sample(std::span<float> logits, std::span<const int32_t> earlier, const Sampling& sampling,
                double chance);
 
+[[noreturn]] void fail_as_not_a_number();
+
 }  // namespace headroom::decode

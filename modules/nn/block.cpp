@@ -14,7 +14,7 @@ void Block::operator()(const Context& context, Stream& x, const Packing& packing
                        const LayerCache* cache) const {
   x.add(attention_(context, attention_norm_(context, x), packing, cache),
         attention_dropout_.in(context, packing));
-  x.add(mlp_(context, mlp_norm_(context, x)), mlp_dropout_.in(context, packing));
+  x.add(mlp_(context, mlp_norm_(context, x), packing), mlp_dropout_.in(context, packing));
 }
 
 int64_t Block::bytes_per_token(const BlockSpec& spec, int64_t element_size) {

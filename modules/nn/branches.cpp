@@ -5,27 +5,48 @@ namespace headroom::nn {
 SelfAttention::SelfAttention(Parameters& parameters, const std::string& name, const BlockSpec& block)
     : spec(block),
       qkv(parameters, name + ".c_attn", spec.width, 3 * spec.width, spec.deviation),
-      out(parameters, name + ".c_proj", spec.width, spec.width, spec.branch_deviation) {}
+      out(parameters, name + ".c_proj", spec.width, spec.width, spec.branch_deviation),
+      dropout{parameters.add_dropout_site(), spec.attention_dropout} {}
 
 Tensor SelfAttention::operator()(const Context& context, const Tensor& x, const Packing& packing,
                                  const LayerCache* cache) const {
-  const ops::AttentionSpec attention{.heads = spec.heads, .causal = spec.causal};
+  const ops::AttentionSpec attention{spec.heads, spec.causal, dropout.in(context, packing)};
   const Tensor all = qkv(context, x);  // [tokens, 3 width]
   if (cache == nullptr) return out(context, ops::self_attention(context, all, packing, attention));
 
-  cache->rows.slice(0, -packing.rows()).copy_(all.slice(1, spec.width));
+  const Tensor kv = all.slice(1, spec.width);
+  if (cache->new_rows.defined()) {
+    cache->rows.index_copy_(0, cache->new_rows, kv);
+  } else {
+    cache->rows.slice(0, -packing.rows()).copy_(kv);
+  }
   const Tensor q = all.slice(1, 0, spec.width);
   return out(context, ops::cross_attention(context, q, cache->rows, packing, cache->packing, attention));
+}
+
+CrossAttention::CrossAttention(Parameters& parameters, const std::string& name, const BlockSpec& block)
+    : heads(block.heads),
+      q(parameters, name + ".q_attn", block.width, block.width, block.deviation),
+      kv(parameters, name + ".c_attn", block.width, 2 * block.width, block.deviation),
+      out(parameters, name + ".c_proj", block.width, block.width, block.branch_deviation),
+      dropout{parameters.add_dropout_site(), block.attention_dropout} {}
+
+Tensor CrossAttention::operator()(const Context& context, const Tensor& x, const Memory& memory) const {
+  const ops::AttentionSpec attention{heads, false, dropout.in(context, memory.readers)};
+  return out(context, ops::cross_attention(context, q(context, x), memory.rows, memory.readers,
+                                           memory.sources, attention));
 }
 
 Mlp::Mlp(Parameters& parameters, const std::string& name, const BlockSpec& block)
     : activation(block.activation),
       in(parameters, name + ".c_fc", block.width, block.hidden, block.deviation),
-      out(parameters, name + ".c_proj", block.hidden, block.width, block.branch_deviation) {}
+      out(parameters, name + ".c_proj", block.hidden, block.width, block.branch_deviation),
+      dropout{parameters.add_dropout_site(), block.hidden_dropout} {}
 
-Tensor Mlp::operator()(const Context& context, const Tensor& x) const {
+Tensor Mlp::operator()(const Context& context, const Tensor& x, const Packing& packing) const {
   const Tensor hidden = ops::linear(context, x, in.weight, {});  // [tokens, hidden]
-  return out(context, ops::bias_activation(context, hidden, in.bias, activation));
+  return out(context,
+             ops::bias_activation(context, hidden, in.bias, activation, dropout.in(context, packing)));
 }
 
 }  // namespace headroom::nn

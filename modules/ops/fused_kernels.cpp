@@ -101,7 +101,8 @@ Result add_layer_norm(const Table& table, const NormCall& c) {
 
 raw::Sequences sequences(const Packing& packing) {
   const int32_t* offsets = dense<int32_t>(packing.offsets);
-  return {offsets, offsets + 1, packing.rows(), packing.longest};
+  const int32_t* ends = packing.ends.defined() ? dense<int32_t>(packing.ends) : offsets + 1;
+  return {offsets, ends, packing.rows(), packing.longest};
 }
 
 Attended attention(const Table& table, const AttentionCall& c) {

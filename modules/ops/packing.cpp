@@ -33,8 +33,22 @@ Packing Packing::of(std::span<const Sequence> sequences) {
   return packing;
 }
 
+Packing Packing::scattered(std::vector<int32_t> starts, std::vector<int32_t> ends, int64_t rows) {
+  Packing packing{.host_offsets = std::move(starts), .host_ends = std::move(ends)};
+  packing.host_offsets.push_back(static_cast<int32_t>(rows));
+  packing.offsets = int_tensor(packing.host_offsets);
+  packing.ends = int_tensor(packing.host_ends);
+  for (int64_t i = 0; i < packing.count(); ++i)
+    packing.longest = std::max(packing.longest, packing.end(i) - packing.host_offsets[i]);
+  return packing;
+}
+
 Packing Packing::to(at::Device device) const {
-  return {host_offsets, longest, send(offsets, device), send(places, device), send(keys, device)};
+  Packing moved = *this;
+  for (Tensor* tensor : {&moved.offsets, &moved.places, &moved.keys, &moved.ends}) {
+    if (tensor->defined()) *tensor = send(*tensor, device);
+  }
+  return moved;
 }
 
 }  // namespace headroom::ops

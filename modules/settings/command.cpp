@@ -21,6 +21,12 @@ int report(int status, const char* message) {
 
 }  // namespace
 
+void write_output(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw Failure("cannot write to standard output");
+  }
+}
+
 int run_command(const std::function<void()>& body) noexcept {
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then reads as a failed write
   try {

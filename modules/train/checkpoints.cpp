@@ -17,10 +17,10 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace headroom::train {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, last_step, last_held)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, last_step, last_held, longest_warmup)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, micro_batch, loss_rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, step, loss, others)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelOrigin, step, validation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelOrigin, step, validation, averaged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, step, applied, seconds, loss_scale, since_overflow, schedule,
                                    length, plan, planned_for, baseline, latest, best, stale, metrics_bytes)
 

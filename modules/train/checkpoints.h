@@ -26,6 +26,7 @@ fs::path save_checkpoint(const fs::path& run, const State& state, const fs::path
 struct ModelOrigin {
   int64_t step;
   std::optional<Score> validation;
+  int64_t averaged = 1;  // how many sets of weights it is the mean of
 };
 
 std::optional<ModelOrigin> find_model_origin(const fs::path& run);

@@ -31,6 +31,7 @@ Loop::Loop(Task& task, const ops::Kernels& kernels, const TrainSettings& setting
       passes_(task, kernels, machine, state_.plan, settings.seed),
       optimizer_(kernels, task.parameters(), settings, state_),
       metrics_(folder_, state_.metrics_bytes, task.item_name()),
+      snapshots_(folder_, task.parameters(), settings.average),
       validates_(*settings.eval_every > 0 && !task.validation_slots().empty()),
       saved_(run.checkpoint()) {
   if (!saved_) return;
@@ -62,6 +63,7 @@ void Loop::run() {
     }
   }
 
+  if (pending_interrupt() == 0) keep_average();
   if (pending_interrupt() == 0) return report();
   save();
   throw Error(128 + pending_interrupt(), "Interrupted after step {}; the same command resumes", state_.step);
@@ -72,8 +74,16 @@ bool Loop::finished() const {
          state_.seconds >= settings_.max_time.value_or(INFINITY) || stopped_early();
 }
 
+bool Loop::validation_due() const {
+  if (!validates_ || (state_.latest && state_.latest->step == state_.step)) return false;
+  if (state_.step == 0) return task_.has_baseline();
+  return due(*settings_.eval_every) ||
+         (settings_.eval_interval > 0 && since_validation_.seconds() >= settings_.eval_interval);
+}
+
 void Loop::update(const Update& batches, const Stopwatch& watch) {
-  const double rate = *settings_.lr * state_.schedule.factor(state_.step + 1, *settings_.warmup);
+  const double rate =
+      *settings_.lr * state_.schedule.factor(state_.step + 1, *settings_.warmup, settings_.schedule);
   const Optimizer::Outcome outcome =
       optimizer_.step(rate, passes_.accumulate(batches, optimizer_.loss_scale()));
   ++state_.step;
@@ -86,13 +96,14 @@ void Loop::update(const Update& batches, const Stopwatch& watch) {
   metrics_.add({state_.step, outcome.loss, rate, outcome.gradient_norm, batches.count, seconds,
                 machine_.peak_memory()},
                state_.schedule.last_step, limit - state_.seconds);
+  forecast_.add(seconds, state_.schedule.last_step - state_.step, limit - state_.seconds, task_);
 }
 
 // Whatever follows an update. Doing it twice changes nothing, so a resumed run begins with it.
 void Loop::review() {
-  const bool validated = state_.latest && state_.latest->step == state_.step;
-  if (validates_ && due(*settings_.eval_every) && !validated) validate();
+  if (validation_due()) validate();
   if (state_.step == 0 || pending_interrupt() != 0) return;
+  if (!finished() && due(*settings_.average_every)) snapshots_.take(state_.step);
   if (finished() || due(settings_.save_every) || since_save_.seconds() >= settings_.save_interval) save();
   keep_model();
 }
@@ -103,6 +114,7 @@ void Loop::validate() {
   if (!score) return;
   if (!std::isfinite(score->loss)) stop_diverged();
   state_.latest = score;
+  since_validation_ = {};
   metrics_.add(*score);
   if (state_.step == 0) {
     state_.baseline = score;
@@ -110,8 +122,11 @@ void Loop::validate() {
   }
   state_.seconds += watch.seconds();
   const bool improved = !state_.best || score->beats(*state_.best, task_.deciding_score());
+  // Patience counts updates, so a slow machine has no less of it.
+  if (due(*settings_.eval_every)) ++state_.stale;
+  if (!state_.best || score->beats(*state_.best, task_.deciding_score(), settings_.min_improvement))
+    state_.stale = 0;
   if (improved) state_.best = score;
-  state_.stale = improved ? 0 : state_.stale + 1;
   log("Validation after step {}: {}{}", format_count(state_.step), describe(*score),
       improved ? " (best)" : "");
 }
@@ -130,6 +145,21 @@ void Loop::keep_model() {
              [&](const fs::path& folder) { task_.export_model(folder); });
 }
 
+// The last checkpoint has been saved, so the weights are free to be replaced by their mean.
+void Loop::keep_average() {
+  const ModelOrigin kept = find_model_origin(folder_).value();
+  if (kept.step == state_.step && kept.averaged > 1) return;
+  ModelOrigin mean{.step = state_.step, .averaged = snapshots_.average(state_.step)};
+  if (mean.averaged == 1) return;
+  if (validates_) {
+    mean.validation = passes_.validate(state_.step);
+    if (!mean.validation) return;
+    log("Validation of the mean of {} sets of weights: {}", mean.averaged, describe(*mean.validation));
+    if (kept.validation && !mean.validation->beats(*kept.validation, task_.deciding_score())) return;
+  }
+  save_model(folder_, mean, [&](const fs::path& folder) { task_.export_model(folder); });
+}
+
 void Loop::save() {
   state_.metrics_bytes = metrics_.sync();
   const bool unchanged =
@@ -138,7 +168,7 @@ void Loop::save() {
   show_status(fmt::format("saving step {}", format_count(state_.step)));
   const fs::path folder =
       save_checkpoint(folder_, state_, saved_ ? saved_->folder : "", [&](const fs::path& draft) {
-        task_.export_model(draft);
+        task_.save_model(draft);
         formats::write_tensors(draft / optimizer_file, optimizer_.moments());
       });
   saved_ = {folder, state_};
@@ -165,8 +195,9 @@ void Loop::report() const {
       !kept.validation->beats(*state_.baseline, task_.deciding_score())) {
     log("warning: the model is no better on held-out data than before; try more data or a lower --lr");
   }
-  log("Trained {} steps in {}. The model is in {} (step {}{})", format_count(state_.step),
+  log("Trained {} steps in {}. The model is in {} (step {}{}{})", format_count(state_.step),
       format_seconds(state_.seconds), (folder_ / "model").string(), format_count(kept.step),
+      kept.averaged > 1 ? ", averaged" : "",
       kept.validation ? ", validation " + describe(*kept.validation) : "");
 }
 

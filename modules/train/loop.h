@@ -1,10 +1,12 @@
 #pragma once
 
 #include "runtime/stopwatch.h"
+#include "train/forecast.h"
 #include "train/metrics.h"
 #include "train/optimizer.h"
 #include "train/passes.h"
 #include "train/run_folder.h"
+#include "train/snapshots.h"
 
 namespace headroom::train {
 
@@ -21,6 +23,7 @@ class Loop {
   void review();
   void validate();
   void keep_model();
+  void keep_average();
   void save();
   [[noreturn]] void stop_diverged() const;
   void report() const;
@@ -28,6 +31,7 @@ class Loop {
   [[nodiscard]] bool due(int64_t every) const {
     return every > 0 && (state_.step % every == 0 || finished());
   }
+  [[nodiscard]] bool validation_due() const;
   [[nodiscard]] bool finished() const;
   [[nodiscard]] bool stopped_early() const {
     return settings_.patience > 0 && state_.stale >= settings_.patience;
@@ -41,9 +45,11 @@ class Loop {
   Passes passes_;
   Optimizer optimizer_;
   Metrics metrics_;
+  Snapshots snapshots_;
+  Forecast forecast_;
   bool validates_;
   std::optional<Checkpoint> saved_;
-  Stopwatch since_save_;
+  Stopwatch since_save_, since_validation_;
 };
 
 }  // namespace headroom::train

@@ -39,7 +39,7 @@ Optimizer::Outcome Optimizer::step(double rate, const ops::Tensor& loss) {
         .rate = static_cast<float>(rate),
         .beta1 = static_cast<float>(settings_.beta1),
         .beta2 = static_cast<float>(settings_.beta2),
-        .epsilon = 1e-8F,
+        .epsilon = static_cast<float>(settings_.adam_epsilon),
         .weight_decay = group.decays ? static_cast<float>(settings_.weight_decay) : 0,
         .correction1 = correction(settings_.beta1),
         .correction2 = correction(settings_.beta2),

@@ -7,6 +7,20 @@
 #include "train/memory_plan.h"
 
 namespace headroom::train {
+namespace {
+
+// As few runs as `cut` makes, but of much the same size: a small remainder would waste a pass.
+std::vector<std::span<const Slot>> cut_evenly(std::span<const Slot> slots, int64_t most_tokens) {
+  int64_t total = 0, longest = 0;
+  for (const Slot& slot : slots) {
+    total += slot.tokens;
+    longest = std::max(longest, slot.tokens);
+  }
+  const int64_t runs = std::ssize(cut(slots, most_tokens));
+  return cut(slots, std::min(most_tokens, (total + runs - 1) / runs + longest - 1));
+}
+
+}  // namespace
 
 Passes::Passes(const Task& task, const ops::Kernels& kernels, const Machine& machine, const Plan& plan,
                uint64_t seed)
@@ -23,7 +37,7 @@ Update Passes::load(int64_t update) const {
     slots[i].key = random_bits(seed_, Stream::dropout, update, i);
     loaded.count += slots[i].count;
   }
-  for (const auto part : cut(slots, micro_batch_)) loaded.micro_batches.push_back(task_.load(part));
+  for (const auto part : cut_evenly(slots, micro_batch_)) loaded.micro_batches.push_back(task_.load(part));
   return loaded;
 }
 

@@ -21,9 +21,10 @@ struct Score {
   std::map<std::string, double> others;  // the task's own
 
   // `deciding` is as Task::deciding_score gives it. The loss breaks a tie.
-  [[nodiscard]] bool beats(const Score& other, const std::string& deciding) const {
-    if (deciding.empty() || others.at(deciding) == other.others.at(deciding)) return loss < other.loss;
-    return others.at(deciding) > other.others.at(deciding);
+  [[nodiscard]] bool beats(const Score& other, const std::string& deciding, double margin = 0) const {
+    if (deciding.empty() || others.at(deciding) == other.others.at(deciding) + margin)
+      return loss < other.loss - margin;
+    return others.at(deciding) > other.others.at(deciding) + margin;
   }
 };
 

@@ -43,6 +43,8 @@ class Task {
   // Fills the parameters: from the run's checkpoint, a pretrained model or the seed.
   virtual void load_weights() = 0;
   virtual void export_model(const fs::path& folder) const = 0;
+  // A checkpoint's part of it: enough for this task's commands to load.
+  virtual void save_model(const fs::path& folder) const { export_model(folder); }
 
   [[nodiscard]] virtual std::string data_fingerprint() const = 0;
   [[nodiscard]] virtual std::string_view item_name() const = 0;  // what Slot::count counts
@@ -65,6 +67,10 @@ class Task {
   }
   // The score whose highest value picks the best model; empty: the lowest loss does.
   [[nodiscard]] virtual std::string deciding_score() const { return ""; }
+  // Whether the model as it starts is worth a validation.
+  [[nodiscard]] virtual bool has_baseline() const { return true; }
+  // What to do instead of a run that would take days.
+  [[nodiscard]] virtual std::string quicker_way() const { return "the same command with --max-time 8h"; }
   // Something for a person to judge the model by.
   [[nodiscard]] virtual std::string sample(const ops::Context& context) const = 0;
 };

@@ -18,16 +18,29 @@ void declare(settings::Options& options, TrainSettings& train) {
   options.add(train.lr, {"lr", "The highest learning rate (default: to suit the model)", run});
   options.add(train.warmup,
               {"warmup", "Updates over which the rate rises (default: a twentieth, at most 100)", run});
+  options.add(train.schedule, {.name = "schedule",
+                               .help = "What the rate does after warm-up",
+                               .scope = run,
+                               .choices = {"hold", "constant", "noam", "noam-decay"}});
   options.add(train.weight_decay, {"weight-decay", "AdamW's, on matrices", run, 0, 10});
   options.add(train.beta1, {"beta1", "AdamW's decay of the gradient's mean", run, 0, 0.9999});
   options.add(train.beta2, {"beta2", "AdamW's decay of the gradient's square", run, 0, 0.99999});
+  options.add(train.adam_epsilon, {"adam-epsilon", "Added to the root of that square", run, 1e-20, 1});
   options.add(train.clip, {"clip", "The largest norm of the gradient; 0: no clipping", run});
   options.add(train.dropout, {"dropout", "The share of activations dropped", run, 0, 0.99});
   options.add(train.seed, {"seed", "Decides the initial weights, the data's order and dropout", fixed});
   options.add(train.eval_every,
               {"eval-every", "Updates between validations; 0: never (default: to suit the data)", run});
+  options.add(train.eval_interval,
+              {"eval-interval", "The longest time between validations; 0: any", run, 0, 1e9, seconds});
   options.add(train.patience,
               {"patience", "Stop after this many validations with no new best; 0: never", run});
+  options.add(train.min_improvement,
+              {"min-improvement", "How much better a new best must be to renew the patience", run});
+  options.add(train.average,
+              {"average", "At the end, try the mean of this many sets of weights as the model", run, 1, 100});
+  options.add(train.average_every,
+              {"average-every", "Updates between those sets (default: half of --eval-every)", run, 1});
   options.add(train.sample_every,
               {"sample-every", "Updates between samples; 0: never (default: 100, and at the end)", run});
   options.add(train.save_every, {"save-every", "Updates between checkpoints; 0: only by time", run});

@@ -18,14 +18,20 @@ struct TrainSettings {
   std::optional<int64_t> batch_size;
   std::optional<double> lr;
   std::optional<int64_t> warmup;
+  std::string schedule = "hold";
   double weight_decay = 0.01;
   double beta1 = 0.9;
   double beta2 = 0.95;
+  double adam_epsilon = 1e-8;
   double clip = 1;
   double dropout = 0;
   int64_t seed = 1;
   std::optional<int64_t> eval_every;
   int64_t patience = 3;
+  double min_improvement = 0;
+  double eval_interval = 0;  // seconds
+  int64_t average = 1;
+  std::optional<int64_t> average_every;
   std::optional<int64_t> sample_every;
   int64_t save_every = 0;
   double save_interval = 300;  // seconds

@@ -17,6 +17,14 @@ int64_t tokens_of(const std::vector<Slot>& slots) {
   return tokens;
 }
 
+// Where updates differ in size, a little more than the first ones have, so that few are cut in two.
+int64_t tokens_an_update(const Task& task) {
+  const auto [least, most] =
+      std::minmax({tokens_of(task.training_slots(0)), tokens_of(task.training_slots(1)),
+                   tokens_of(task.training_slots(2))});
+  return least == most ? most : most + most / 8;
+}
+
 void fill_defaults(TrainSettings& settings, const Task& task, int64_t steps) {
   const bool timed = steps == Schedule::endless;
   if (!settings.warmup) settings.warmup = timed ? 20 : std::min<int64_t>(steps / 20, 100);
@@ -29,6 +37,8 @@ void fill_defaults(TrainSettings& settings, const Task& task, int64_t steps) {
     const int64_t spaced = std::max<int64_t>(thrifty, timed ? 100 : steps / 10);
     settings.eval_every = std::min(spaced, std::max<int64_t>(10, (steps + 1) / 2));
   }
+  if (!settings.average_every)
+    settings.average_every = *settings.eval_every > 0 ? (*settings.eval_every + 1) / 2 : 100;
 }
 
 // A new length makes a new schedule, and gives a run that stopped early another chance.
@@ -43,7 +53,7 @@ void schedule(State& state, const TrainSettings& settings, int64_t steps) {
 void plan(State& state, const Planner& planner, const Task& task, const TrainSettings& settings,
           const Machine& machine) {
   const int64_t most =
-      settings.micro_batch.value_or(std::min(planner.useful_tokens(), tokens_of(task.training_slots(0))));
+      settings.micro_batch.value_or(std::min(planner.useful_tokens(), tokens_an_update(task)));
   const std::string wish =
       fmt::format("{}, {} tokens of {}, {} bytes", c10::DeviceTypeName(machine.device.type()), most,
                   task.memory_need(machine.type).longest_slot, settings.machine.memory.value_or(0));

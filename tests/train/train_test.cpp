@@ -23,6 +23,17 @@ TEST(Schedule, ATimeLimitFixesTheDecayOnce) {
   EXPECT_EQ(schedule.last_step, 1000);
 }
 
+TEST(Schedule, NoamDecayWarmsUpForAQuarterOfTheTime) {
+  Schedule schedule = Schedule::of(Schedule::endless);
+  for (int64_t step = 1; step <= 800; ++step)
+    schedule.fit_to_time(step, static_cast<double>(step) / 8, 125.01);
+  EXPECT_DOUBLE_EQ(schedule.factor(125, 2000, "noam-decay"), 0.5);
+  EXPECT_DOUBLE_EQ(schedule.factor(250, 2000, "noam-decay"), 1);
+  EXPECT_DOUBLE_EQ(schedule.factor(1000, 2000, "noam-decay"), 0.5 / 201);
+  EXPECT_DOUBLE_EQ(schedule.factor(1000, 2000, "noam"), 0.5);
+  EXPECT_DOUBLE_EQ(schedule.factor(1000, 10, "constant"), 1);
+}
+
 TEST(Planner, GivesUpSpeedBeforeItRefuses) {
   ops::Parameters parameters;
   parameters.add({.shape = {1024, 1024}});

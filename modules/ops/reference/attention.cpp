@@ -47,7 +47,7 @@ class Sequence {
 
  private:
   [[nodiscard]] Tensor rows_of(const Tensor& x, const Packing& packing) const {
-    return x.slice(0, packing.host_offsets[index_], packing.host_offsets[index_ + 1]);
+    return x.slice(0, packing.host_offsets[index_], packing.end(index_));
   }
   [[nodiscard]] Tensor heads_of(const Tensor& x) const {
     return x.unflatten(1, {call_.heads, x.size(1) / call_.heads}).transpose(0, 1);

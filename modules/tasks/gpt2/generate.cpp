@@ -9,6 +9,7 @@
 #include "runtime/error.h"
 #include "runtime/log.h"
 #include "runtime/random.h"
+#include "settings/command.h"
 #include "settings/machine_options.h"
 #include "tasks/gpt2/commands.h"
 #include "tasks/gpt2/language_model.h"
@@ -53,22 +54,16 @@ void declare(settings::Options& options, GenerateSettings& s) {
   settings::declare(options, s.machine);
 }
 
-void write(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw Failure("cannot write to standard output");
-  }
-}
-
 void write_samples(decode::Decoder& decoder, const GenerateSettings& s, const std::string& prompt,
                    uint64_t seed) {
   if (!data::is_utf8(prompt)) throw BadInput("the prompt is not valid UTF-8");
   decode::Request request{decoder.tokenizer.encode(prompt), s.length, s.sampling, s.stops};
   for (int64_t i = 0; i < s.samples; ++i) {
-    if (i > 0) write("====================\n");
+    if (i > 0) settings::write_output("====================\n");
     request.seed = random_bits(seed, i);
-    write(prompt);
-    decode::generate(decoder, request, write);
-    write("\n");
+    settings::write_output(prompt);
+    decode::generate(decoder, request, settings::write_output);
+    settings::write_output("\n");
   }
 }
 

@@ -1,0 +1,110 @@
+#include "tasks/nmt/translation_model.h"
+
+#include "decode/search_settings.h"
+#include "formats/hub.h"
+#include "formats/safetensors.h"
+#include "runtime/json.h"
+#include "tasks/nmt/ctranslate2_export.h"
+#include "tasks/nmt/model_limits.h"
+
+namespace headroom::tasks {
+namespace {
+
+static_assert(decode::longest_sentence <= nn::SinusoidEmbedding::places);
+
+constexpr const char* model_type = "headroom-seq2seq";
+
+struct Size {
+  const char* key;
+  int64_t models::Seq2SeqConfig::* member;
+  int64_t most;
+};
+
+constexpr auto sizes =
+    std::to_array<Size>({{"encoder_layers", &models::Seq2SeqConfig::encoder_layers, seq2seq_limits.layers},
+                         {"decoder_layers", &models::Seq2SeqConfig::decoder_layers, seq2seq_limits.layers},
+                         {"width", &models::Seq2SeqConfig::width, seq2seq_limits.width},
+                         {"heads", &models::Seq2SeqConfig::heads, seq2seq_limits.heads},
+                         {"ffn", &models::Seq2SeqConfig::hidden, seq2seq_limits.hidden}});
+
+TranslationConfig checked(TranslationConfig config, const data::PairTokenizer& tokenizer) {
+  models::Seq2SeqConfig& network = config.network;
+  if (network.width % network.heads != 0)
+    throw BadInput("a width of {} cannot be divided among {} heads", network.width, network.heads);
+  if (network.width % 2 != 0)
+    throw BadInput("the width must be even, for its sines and cosines, and {} is not", network.width);
+  if (network.shared_embeddings && !tokenizer.joint())
+    throw BadInput("shared embeddings need one vocabulary for both languages, but the two differ");
+  network.source_vocabulary = tokenizer.source.size();
+  network.target_vocabulary = tokenizer.target.size();
+  return config;
+}
+
+}  // namespace
+
+fs::path find_translation_model(const std::string& name) {
+  if (!fs::exists(name)) throw BadInput("there is no run or model folder '{}'", name);
+  return formats::find_model(name);
+}
+
+TranslationConfig read_translation_config(const fs::path& folder) {
+  const fs::path path = folder / "config.json";
+  return read_json(path, [&](const nlohmann::json& json) {
+    if (json.value("model_type", "") != model_type)
+      throw BadInput("{} is not a model that nmt-train made", folder.string());
+    const auto size = [&](const char* key, int64_t most) {
+      const int64_t value = json.at(key);
+      if (value < 1 || value > most)
+        throw BadInput("{} has {} = {}, outside 1 to {}", path.string(), key, value, most);
+      return value;
+    };
+    TranslationConfig config{.network = {.shared_embeddings = json.at("shared_embeddings"),
+                                         .epsilon = json.at("layer_norm_epsilon")},
+                             .source_end = json.at("add_source_eos"),
+                             .longest_source = size("longest_source", decode::longest_sentence - 1)};
+    for (const auto& [key, member, most] : sizes) config.network.*member = size(key, most);
+    return config;
+  });
+}
+
+TranslationModel::TranslationModel(const TranslationConfig& settings, data::PairTokenizer pair_tokenizer)
+    : tokenizer(std::move(pair_tokenizer)),
+      config(checked(settings, tokenizer)),
+      network(parameters, config.network) {}
+
+void TranslationModel::load_weights(const fs::path& folder) {
+  const auto files = formats::TensorFiles::of_model(folder);
+  if (files.contains(fmt::format("encoder.{}.ln_1.weight", config.network.encoder_layers)) ||
+      files.contains(fmt::format("decoder.{}.ln_1.weight", config.network.decoder_layers))) {
+    throw BadInput("the weights in {} have more layers than its config.json says", folder.string());
+  }
+  for (const auto& entry : parameters.entries()) files.read(entry.spec.name, entry.parameter.value);
+  parameters.refresh_copies();
+}
+
+void TranslationModel::save(const fs::path& folder, bool with_ctranslate2) const {
+  // CTranslate2 reads the same config.json, and passes over the keys that are not its own.
+  Json json = with_ctranslate2 ? export_ctranslate2(folder, config.network, parameters, tokenizer) : Json();
+  json["model_type"] = model_type;
+  for (const Size& size : sizes) json[size.key] = config.network.*size.member;
+  json["shared_embeddings"] = config.network.shared_embeddings;
+  json["layer_norm_epsilon"] = config.network.epsilon;
+  json["add_source_eos"] = config.source_end;
+  json["longest_source"] = config.longest_source;
+  File(folder / "config.json", File::Mode::create).write(json.dump(2) + "\n");
+  tokenizer.save(folder);
+
+  std::map<std::string, at::Tensor> tensors;
+  for (const auto& entry : parameters.entries()) tensors[entry.spec.name] = entry.parameter.value;
+  formats::write_tensors(folder / "model.safetensors", tensors);
+}
+
+void SentencePacker::add(std::span<const int32_t> ids, bool with_start, bool with_end, uint64_t key) {
+  const int64_t before = std::ssize(ids_);
+  if (with_start) ids_.push_back(data::start_id);
+  ids_.insert(ids_.end(), ids.begin(), ids.end());
+  if (with_end) ids_.push_back(data::end_id);
+  sequences_.push_back({.length = std::ssize(ids_) - before, .key = key});
+}
+
+}  // namespace headroom::tasks
