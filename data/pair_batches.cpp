@@ -30,7 +30,7 @@ PairBatches::PairBatches(const ParallelCorpus& corpus, BatchSpec spec)
   for (const ParallelCorpus::Part& part : corpus.parts()) {
     const auto pairs = static_cast<double>(part.pairs);
     const double weight = weights.empty() ? pairs : weights[sources_.size()];
-    if (!(weight >= 0)) throw BadInput("a corpus cannot have the weight {}", weight);
+    if (!(weight >= 0 && weight <= 1e15)) throw BadInput("a corpus cannot have the weight {}", weight);
     const int64_t length = spec_.counts_pairs ? part.pairs : part.target_tokens;
     sources_.push_back({part, length, weight * static_cast<double>(length) / pairs});
     total += sources_.back().rate;

@@ -29,6 +29,13 @@ std::string placeholder_of(const Options::Entry& entry) {
   return text ? "TEXT" : "N";
 }
 
+// Other tools spell their flags with underscores, as in --save_vocab.
+std::string with_dashes(std::string word, const std::vector<std::string>& names) {
+  std::string flag = word.substr(0, word.find('='));
+  std::ranges::replace(flag, '_', '-');
+  return std::ranges::count(names, flag) > 0 ? word.replace(0, flag.size(), flag) : word;
+}
+
 }  // namespace
 
 Options::Options(std::string command, std::string summary)
@@ -61,9 +68,12 @@ void Options::parse(int argc, const char* const* argv) {
                        cxxopts::value<std::string>(),
                        "FILE")("h,help", "Show this help")("version", "Show the version");
 
+  std::vector<std::string> command(argv, argv + argc);
+  std::vector<const char*> pointers;
+  for (std::string& word : command) pointers.push_back((word = with_dashes(word, names)).c_str());
   cxxopts::ParseResult result;
   try {
-    result = parser.parse(argc, argv);
+    result = parser.parse(argc, pointers.data());
   } catch (const std::exception& error) {
     throw BadInput("{}; see --help", error.what());
   }
