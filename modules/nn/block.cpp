@@ -22,7 +22,7 @@ void Block::attend(const Context& context, Stream& x, const Packing& packing, co
 }
 
 void Block::feed_forward(const Context& context, Stream& x, const Packing& packing) const {
-  x.add(mlp_(context, mlp_norm_(context, x)), mlp_dropout_.in(context, packing));
+  x.add(mlp_(context, mlp_norm_(context, x), packing), mlp_dropout_.in(context, packing));
 }
 
 int64_t Block::bytes_per_token(const BlockSpec& spec, int64_t element_size) {
