@@ -10,7 +10,7 @@ COMMAND = "gpt2-finetune"
 ONLY_TRAIN = ["--eval-every", "0", "--sample-every", "0"]
 PEER = harness.FOLDER / "gpt2_train_peer.py"
 ITEMS = "tokens"
-BATCH_SIZES = {"cpu": 1, "cuda": 8}
+BATCH_SIZES = {"cpu": 1, "cuda": 32}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

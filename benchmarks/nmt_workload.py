@@ -13,7 +13,7 @@ COMMAND = "nmt-train"
 ONLY_TRAIN = ["--eval-every", "0", "--sample-every", "0", "--valid-pairs", "0", "--source-end=false"]
 PEER = harness.FOLDER / "nmt_train_peer.py"
 ITEMS = "target tokens"
-BATCH_SIZES = {"cpu": 3072, "cuda": 3072}
+BATCH_SIZES = {"cpu": 3072, "cuda": 24576}
 
 Sentences = list[list[str]]
 

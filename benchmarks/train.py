@@ -25,7 +25,7 @@ def parse_options() -> tuple[argparse.Namespace, ModuleType]:
     add = parser.add_argument
     add("--steps", type=harness.positive, help="timed updates a round (default: 5, or 60 on a GPU)")
     add("--warmup", type=harness.positive, help="updates before those (default: 2, or 10 on a GPU)")
-    add("--batch-size", type=harness.positive, help=f"default: {workload.BATCH_SIZES}")
+    add("--batch-size", type=harness.positive, help=f"default: {workload.BATCH_SIZES}, or less on a small card")
     add("--from-scratch", action="store_true", help="random weights, with the sizes of --model")
     add("--peers", type=Peer.parse_list, help=f"comma-separated: {Peer.NAMES}; or none")
     workload.add_options(parser)
@@ -33,7 +33,10 @@ def parse_options() -> tuple[argparse.Namespace, ModuleType]:
     on_gpu = options.device == "cuda"
     options.steps = options.steps or (60 if on_gpu else 5)
     options.warmup = options.warmup or (10 if on_gpu else 2)
-    options.batch_size = options.batch_size or workload.BATCH_SIZES[options.device]
+    if not options.batch_size:
+        # A peer's batch must fit whole. The sizes are for 80 GB.
+        share = min(1, int(harness.gpu_fact("memory.total")) / 80_000) if on_gpu else 1
+        options.batch_size = max(1, int(share * workload.BATCH_SIZES[options.device]))
     if options.peers is None:
         options.peers = default_peers(harness.fastest_precision(options.device))
     return options, workload

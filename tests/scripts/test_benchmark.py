@@ -20,6 +20,7 @@ echo '{"val_loss": 3}' >> "$2/metrics.jsonl"
 NVIDIA_SMI = """
 case "$*" in
   *utilization*) for _ in $(seq 1000); do echo 97; sleep 0.02; done ;;
+  *memory*) echo 8192 ;;
   *) echo Some Card ;;
 esac
 """
@@ -44,6 +45,7 @@ def test_only_the_updates_after_warm_up_are_timed(tmp_path):
 def test_a_gpu_is_named_and_sampled(tmp_path):
     done, row = benchmark(tmp_path, TRAINER, "--rounds=1", "--device=cuda")
     assert "Some Card" in done.stdout
+    assert "3 x 1024 tokens" in done.stdout
     assert row[-1] == "97%"
 
 
