@@ -21,21 +21,56 @@ fs::path cuda_library() {
          "lib/libheadroom_cuda.so";
 }
 
-std::vector<std::string> cached_self_check(const Kernels& candidate, const Machine& machine) {
-  const std::string key = fmt::format("{} {} {} {} {}", machine.name, machine.driver, TORCH_VERSION,
-                                      hash_file(cuda_library()), c10::toString(machine.type));
+// Runs `check`, which returns the names of what it rejects, unless `subject` has passed on this machine.
+template <class Check>
+std::vector<std::string> cached(std::string_view subject, const Machine& machine, Check check) {
+  const std::string key = fmt::format("{} {} {} {} {} {}", subject, machine.name, machine.driver,
+                                      TORCH_VERSION, hash_file(cuda_library()), c10::toString(machine.type));
   const fs::path passed =
       cache_folder() / "self-check" / fmt::format("{:016x}", std::hash<std::string>()(key));
   if (fs::exists(passed)) return {};
 
-  log("Checking the CUDA kernels against the reference, once for this card");
-  std::vector<std::string> rejected = self_check(candidate, machine.device, machine.type);
+  log("Checking {} against the reference, once for this card", subject);
+  std::vector<std::string> rejected = check();
   // A failure is not remembered: its cause may pass, as a card that was full does.
   if (rejected.empty()) {
     fs::create_directories(passed.parent_path());
     write_file(passed, key + "\n");
   }
   return rejected;
+}
+
+// `subject` names the kernel in the warning.
+bool passes(const TriedOp& op, std::string_view subject, const Kernels& candidate, at::Device device,
+            at::ScalarType type, const std::vector<TrialShape>& shapes) {
+  Kernels alone = reference_kernels();
+  op.adopt(alone, candidate);
+  try {
+    for (const TrialShape& shape : shapes) {
+      const double error = trial_error(op, alone, device, type, shape);
+      if (error > trial_tolerance(type)) throw Failure("its relative error is {:.1e}", error);
+    }
+    return true;
+  } catch (const c10::Error& error) {
+    log("warning: {} is not used, because {}", subject, error.what_without_backtrace());
+  } catch (const std::runtime_error& error) {
+    log("warning: {} is not used, because {}", subject, error.what());
+  }
+  return false;
+}
+
+// cuDNN uses Hopper's own tensor-core instructions, which our attention does not.
+Kernels with_cudnn(const Kernels& ours, const Machine& machine) {
+  constexpr std::string_view subject = "cuDNN's attention";
+  Kernels mixed = ours;
+  mixed.attention = with_libtorch_attention(ours.attention);
+  const auto check = [&]() -> std::vector<std::string> {
+    const TriedOp& op = *std::ranges::find(tried_ops(), "attention", &TriedOp::name);
+    const TrialShape even{.lengths = {256, 256}, .key_lengths = {256, 256}, .heads = 2, .head_size = 64};
+    if (passes(op, subject, mixed, machine.device, machine.type, {even})) return {};
+    return {"attention"};
+  };
+  return cached(subject, machine, check).empty() ? mixed : ours;
 }
 
 }  // namespace
@@ -63,17 +98,8 @@ std::vector<std::string> self_check(const Kernels& candidate, at::Device device,
                                         .dropout = 0.25}};
   std::vector<std::string> rejected;
   for (const TriedOp& op : tried_ops()) {
-    Kernels alone = reference_kernels();
-    op.adopt(alone, candidate);
-    try {
-      for (const TrialShape& shape : shapes) {
-        const double error = trial_error(op, alone, device, type, shape);
-        if (error > trial_tolerance(type)) throw Failure("its relative error is {:.1e}", error);
-      }
-    } catch (const std::runtime_error& error) {
-      log("warning: our {} kernel is not used, because {}", op.name, error.what());
+    if (!passes(op, fmt::format("our {} kernel", op.name), candidate, device, type, shapes))
       rejected.emplace_back(op.name);
-    }
   }
   return rejected;
 }
@@ -96,10 +122,9 @@ Kernels choose_kernels(const Machine& machine) {
     return reference_kernels();
   }
   const Kernels candidate = fused_kernels(*table);
-  Kernels kernels = without(candidate, cached_self_check(candidate, machine));
-  // Only on Hopper has it been measured to be the faster.
-  if (machine.capability == 90) kernels.attention = with_libtorch_attention(kernels.attention);
-  return kernels;
+  const auto check = [&] { return self_check(candidate, machine.device, machine.type); };
+  const Kernels ours = without(candidate, cached("the CUDA kernels", machine, check));
+  return machine.capability == 90 && machine.type != at::kFloat ? with_cudnn(ours, machine) : ours;
 }
 
 }  // namespace headroom::ops

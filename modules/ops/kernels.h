@@ -99,7 +99,7 @@ Kernels reference_kernels();
 // Our own, from cpu/ or cuda/. Attention that the table does not serve goes to the reference.
 Kernels fused_kernels(const raw::KernelTable& table);
 
-// LibTorch's attention on a GPU for the calls where it is the faster, and `otherwise` for the rest.
+// LibTorch's attention on a GPU for long sequences of one length, and `otherwise` for the rest.
 decltype(Kernels::attention) with_libtorch_attention(decltype(Kernels::attention) otherwise);
 
 }  // namespace headroom::ops

@@ -162,8 +162,9 @@ TEST(SelfCheck, RejectsOnlyTheKernelsThatAreWrongOrDoNotRun) {
   Kernels faulty = right;
   faulty.column_sum = [&](const Tensor& x, const Tensor& sums) { right.column_sum(x.slice(0, 1), sums); };
   faulty.embedding = [](const EmbeddingCall&) -> Result { throw std::runtime_error("no kernel image"); };
+  faulty.bias_activation = [](const Tensor& x, auto&&...) { return Result{{x.view({-2})}}; };
   const std::vector<std::string> rejected = self_check(faulty, machine.device, machine.type);
-  EXPECT_EQ(rejected, (std::vector<std::string>{"linear", "embedding"}));
+  EXPECT_EQ(rejected, (std::vector<std::string>{"linear", "bias_activation", "embedding"}));
   EXPECT_TRUE(self_check(without(faulty, rejected), machine.device, machine.type).empty());
 }
 
