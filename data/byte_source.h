@@ -4,7 +4,7 @@
 
 #include "runtime/files.h"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace headroom::data {
 

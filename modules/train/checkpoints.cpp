@@ -44,7 +44,8 @@ std::set<fs::path, std::greater<>> list_checkpoints(const fs::path& run, bool dr
 State read_verified(const fs::path& folder) {
   return read_json(folder / "state.json", [&](const nlohmann::json& json) {
     for (const auto& [name, hash] : json.at("checksums").items()) {
-      if (hash_file(folder / name) != hash) throw BadInput("{} does not match its checksum", name);
+      if (hash_file(folder / name) != hash.get<std::string>())
+        throw BadInput("{} does not match its checksum", name);
     }
     return json.get<State>();
   });
