@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,21 +11,15 @@ from torch.nn import functional
 
 def attend(q: Any, k: Any, v: Any, mask: Any, causal: bool, dropout: float) -> Any:
     """Each of q, k and v is [sentences, heads, tokens, head width]. `mask` is added to the scores."""
-    mode = os.environ.get("ATT", "")
-    if q.is_cuda or mode == "sdpa":
+    if q.is_cuda:
         return functional.scaled_dot_product_attention(q, k, v, mask, dropout, causal)
-    if mode == "sdpa32":
-        with torch.autocast("cpu", enabled=False):
-            return functional.scaled_dot_product_attention(q.float(), k.float(), v.float(), mask, dropout, causal).to(q.dtype)
+    # For short sentences on a CPU, this is twice as fast in bf16 as SDPA in either type, and as fast in fp32.
     if causal:
         mask = torch.full((q.size(2), q.size(2)), -math.inf).triu(1)
-    with torch.autocast("cpu", enabled=mode != "mm32" and q.dtype != torch.float32):
-        if mode == "mm32":
-            q, k, v = q.float(), k.float(), v.float()
-        scores = (q * q.size(3) ** -0.5) @ k.transpose(2, 3)
-        if mask is not None:
-            scores = scores + mask.to(scores.dtype)
-        return functional.dropout(scores.softmax(3), dropout) @ v
+    scores = (q * q.size(3) ** -0.5) @ k.transpose(2, 3)
+    if mask is not None:
+        scores = scores + mask.to(scores.dtype)
+    return functional.dropout(scores.softmax(3), dropout) @ v
 
 
 class Attention(torch.nn.Module):  # type: ignore[misc]
