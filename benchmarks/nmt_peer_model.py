@@ -2,11 +2,14 @@
 
 import argparse
 import math
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn import functional
+
+
+class Output(NamedTuple):
+    loss: Any
 
 
 def attend(q: Any, k: Any, v: Any, mask: Any, causal: bool, dropout: float) -> Any:
@@ -86,7 +89,7 @@ class Seq2Seq(torch.nn.Module):  # type: ignore[misc]
         x = table(ids) * self.sizes.width**0.5 + self.sinusoids[: ids.size(1)]
         return functional.dropout(x, self.sizes.dropout)
 
-    def forward(self, source: Any, target: Any, labels: Any, source_mask: Any) -> SimpleNamespace:
+    def forward(self, source: Any, target: Any, labels: Any, source_mask: Any) -> Output:
         """Padding is id 0. The target's needs no mask, as only padding comes after it."""
         x = self.embed(self.source, source)
         for layer in self.encoder:
@@ -97,6 +100,6 @@ class Seq2Seq(torch.nn.Module):  # type: ignore[misc]
             x = layer(x, source_mask, memory)
         logits = self.output(self.decoder_norm(x)).flatten(0, 1)
         smoothing = self.sizes.label_smoothing
-        return SimpleNamespace(
+        return Output(
             loss=functional.cross_entropy(logits, labels.flatten(), ignore_index=0, label_smoothing=smoothing)
         )
