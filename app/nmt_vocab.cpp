@@ -55,8 +55,17 @@ void save(const VocabSettings& s, const fs::path& path, std::string_view content
 
 std::vector<std::string> count_words(const VocabSettings& s) {
   data::WordCounts counts;
-  for (const std::string& path : s.text) counts.add_file(path, s.encoding);
-  return counts.commonest(s.min_frequency);
+  for (const std::string& path : s.text) {
+    data::TextReader reader(path, s.encoding, data::LoneReturn::is_text);
+    bool blank = true;
+    for (std::string line; reader.next_line(line); blank = blank && data::is_blank(line)) counts.add_line(line);
+    if (blank) throw BadInput("{} is empty", path);
+  }
+  std::vector<std::string> words;
+  for (const auto& [word, count] : std::move(counts).ranked()) {
+    if (count >= s.min_frequency) words.push_back(word);
+  }
+  return words;
 }
 
 std::vector<std::string> learn_subwords(VocabSettings& s) {

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "data/subwords.h"
+#include "runtime/log.h"
 
 namespace headroom::data {
 namespace {
@@ -64,6 +65,7 @@ std::string SentenceTokenizer::fingerprint() const {
 PairTokenizer PairTokenizer::learn(const std::vector<TextPair>& sample, int32_t size) {
   std::vector<std::string_view> lines;
   for (const TextPair& pair : sample) lines.insert(lines.end(), {pair.source, pair.target});
+  log("Learning subwords from {} pairs", format_count(std::ssize(sample)));
   const auto subwords = std::make_shared<const Subwords>(Subwords::learn(lines, size));
   const SentenceTokenizer both(Vocabulary(subwords->pieces()), subwords);
   return {both, both};

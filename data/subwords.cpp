@@ -4,10 +4,10 @@
 #include <sentencepiece_trainer.h>
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "data/utf8.h"
 #include "data/vocabulary.h"
+#include "data/word_counts.h"
 #include "runtime/error.h"
 
 namespace headroom::data {
@@ -15,31 +15,45 @@ namespace {
 
 constexpr std::string_view space_mark = "\u2581";
 
+// sentencepiece's time grows with the characters of the different words, times the pieces learnt.
+constexpr int64_t max_studied_characters = 800'000;
+
 class Lines : public sentencepiece::SentenceIterator {
  public:
-  explicit Lines(const std::vector<std::string_view>& lines) : lines_(lines) { load(); }
+  explicit Lines(std::vector<std::string> lines) : lines_(std::move(lines)) {}
 
   [[nodiscard]] bool done() const override { return at_ == lines_.size(); }
-  [[nodiscard]] const std::string& value() const override { return value_; }
+  [[nodiscard]] const std::string& value() const override { return lines_[at_]; }
   [[nodiscard]] sentencepiece::util::Status status() const override { return {}; }
-  void Next() override {
-    ++at_;
-    load();
-  }
+  void Next() override { ++at_; }
 
  private:
-  void load() { value_ = at_ < lines_.size() ? respaced(lines_[at_]) : ""; }
-
-  const std::vector<std::string_view>& lines_;
+  std::vector<std::string> lines_;
   size_t at_ = 0;
-  std::string value_;
 };
 
-int32_t alphabet_size(const std::vector<std::string_view>& lines) {
-  std::unordered_set<std::string_view> characters;
-  for (const std::string_view line : lines)
-    for_each_character(line, [&](std::string_view character) { characters.insert(character); });
-  return static_cast<int32_t>(characters.size());
+struct Digest {
+  std::vector<std::string> rows;  // WORD<tab>COUNT: the commonest words, and each character that they lack
+  int32_t alphabet = 0;
+};
+
+Digest digest(const std::vector<std::string_view>& lines) {
+  WordCounts counts;
+  for (const std::string_view line : lines) counts.add_line(line);
+  Digest result;
+  SpellingIndex seen;
+  int64_t characters = 0;
+  for (const auto& [word, count] : std::move(counts).ranked()) {
+    const bool studied = characters < max_studied_characters;
+    if (studied) result.rows.push_back(fmt::format("{}\t{}", word, count));
+    for_each_character(word, [&](std::string_view character) {
+      ++characters;
+      if (seen.find(character) >= 0) return;
+      seen.set(character, result.alphabet++);
+      if (!studied) result.rows.push_back(fmt::format("{}\t1", character));
+    });
+  }
+  return result;
 }
 
 }  // namespace
@@ -59,10 +73,11 @@ Subwords Subwords::read(const fs::path& path) { return {read_file(path), path.st
 Subwords Subwords::learn(const std::vector<std::string_view>& lines, int32_t size,
                          const std::map<std::string, std::string>& options) {
   if (lines.empty()) throw BadInput("no line is short enough to learn subwords from; put one sentence on a line");
+  Digest text = digest(lines);
   constexpr int32_t reserved = 5;  // the special pieces and the space
   std::unordered_map<std::string, std::string> settings{
       {"model_type", "bpe"},
-      {"vocab_size", std::to_string(std::max(size, alphabet_size(lines) + reserved))},
+      {"vocab_size", std::to_string(std::max(size, text.alphabet + reserved))},
       {"hard_vocab_limit", "false"},
       {"character_coverage", "1"},
       {"normalization_rule_name", "identity"},  // NFKC would turn Chinese punctuation into ASCII
@@ -74,7 +89,13 @@ Subwords Subwords::learn(const std::vector<std::string_view>& lines, int32_t siz
       {"num_threads", "1"},  // BPE has no use for more, and the number is written into the model
       {"minloglevel", "2"}};
   for (const auto& [name, value] : options) settings[name] = value;
-  Lines iterator(lines);
+  if (options.empty()) {
+    settings["input_format"] = "tsv";
+  } else {  // other kinds of model need whole lines
+    text.rows.resize(lines.size());
+    std::ranges::transform(lines, text.rows.begin(), respaced);
+  }
+  Lines iterator(std::move(text.rows));
   std::string model;
   const auto status = sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &model);
   if (!status.ok()) throw BadInput("sentencepiece cannot learn subwords: {}", status.message());

@@ -139,7 +139,8 @@ class Rewriter {
 
 // Whether nmt-train was given no data, and the current folder has some.
 bool wants_local_config(const OpenNmtFlags& flags) {
-  const bool has_data = flags.our("src") || flags.our("config") || !flags.configs.empty() ||
+  const bool has_data = flags.our("src") || flags.our("tgt") || flags.our("config") || !flags.configs.empty() ||
+                        (flags.our("eval-only") && flags.our("valid-src")) ||
                         (!flags.any() && flags.our("out") && is_run(*flags.our("out")));
   return !has_data && fs::exists("data.yml");
 }
