@@ -29,16 +29,19 @@ void declare(settings::Options& options, VocabSettings& s) {
   options.add(s.text, {.name = "text", .help = "Files with one sentence a line", .positional = true});
   options.add(s.save_vocab, {.name = "save-vocab", .help = "The file to write (default: standard output)"});
   options.add(s.encoding, {.name = "encoding", .help = "Of the text files, such as windows-1252"});
-  options.add(s.size, {.name = "size", .help = "The most lines, with the 3 special ones; 0: any", .max = 1e9});
+  options.add(s.size,
+              {.name = "size", .help = "The most lines, with the 3 special ones; 0: any", .max = 1e9});
   options.add(s.min_frequency, {.name = "min-frequency", .help = "Rarer words are left out"});
   options.add(s.size_multiple, {.name = "size-multiple",
                                 .help = "Add fillers until the lines and <unk> are a multiple of this",
                                 .min = 1,
                                 .max = 4096});
-  options.add(s.sentencepiece, {.name = "sentencepiece",
-                                .help = "Learn --size subwords into SAVE-VOCAB.model and SAVE-VOCAB.vocab. Arguments "
-                                        "such as model_type=unigram go to sentencepiece"});
-  options.add(s.from_vocab, {.name = "from-vocab", .help = "Convert this vocabulary, in place of reading text"});
+  options.add(s.sentencepiece,
+              {.name = "sentencepiece",
+               .help = "Learn --size subwords into SAVE-VOCAB.model and SAVE-VOCAB.vocab. Arguments "
+                       "such as model_type=unigram go to sentencepiece"});
+  options.add(s.from_vocab,
+              {.name = "from-vocab", .help = "Convert this vocabulary, in place of reading text"});
   options.add(s.from_format, {.name = "from-format",
                               .help = "Of --from-vocab; either is read without being named",
                               .choices = {"default", "sentencepiece"}});
@@ -47,7 +50,8 @@ void declare(settings::Options& options, VocabSettings& s) {
 void save(const VocabSettings& s, const fs::path& path, std::string_view contents) {
   std::error_code missing;
   for (const std::string& input : s.text) {
-    if (fs::equivalent(input, path, missing)) throw BadInput("--save-vocab would overwrite the text {}", input);
+    if (fs::equivalent(input, path, missing))
+      throw BadInput("--save-vocab would overwrite the text {}", input);
   }
   if (path.has_parent_path()) fs::create_directories(path.parent_path());
   write_file(path, contents);
@@ -58,7 +62,8 @@ std::vector<std::string> count_words(const VocabSettings& s) {
   for (const std::string& path : s.text) {
     data::TextReader reader(path, s.encoding, data::LoneReturn::is_text);
     bool blank = true;
-    for (std::string line; reader.next_line(line); blank = blank && data::is_blank(line)) counts.add_line(line);
+    for (std::string line; reader.next_line(line); blank = blank && data::is_blank(line))
+      counts.add_line(line);
     if (blank) throw BadInput("{} is empty", path);
   }
   std::vector<std::string> words;
@@ -92,17 +97,21 @@ std::vector<std::string> learn_subwords(VocabSettings& s) {
 
 void build_vocabulary(int argc, const char* const* argv) {
   VocabSettings s;
-  settings::Options options("nmt-vocab", "Writes a vocabulary in OpenNMT-tf's format, commonest token first.");
+  settings::Options options("nmt-vocab",
+                            "Writes a vocabulary in OpenNMT-tf's format, commonest token first.");
   declare(options, s);
   options.parse(argc, argv);
   if (s.text.empty() == s.from_vocab.empty()) throw BadInput("name either text files or --from-vocab");
-  if (s.size > 0 && s.size <= special_lines) throw BadInput("--size must leave room beside the 3 special tokens");
+  if (s.size > 0 && s.size <= special_lines)
+    throw BadInput("--size must leave room beside the 3 special tokens");
 
-  const data::Vocabulary all = !s.from_vocab.empty() ? data::Vocabulary::read(s.from_vocab)
-                               : data::Vocabulary(s.sentencepiece ? learn_subwords(s) : count_words(s));
+  const data::Vocabulary all = !s.from_vocab.empty()
+                                   ? data::Vocabulary::read(s.from_vocab)
+                                   : data::Vocabulary(s.sentencepiece ? learn_subwords(s) : count_words(s));
   std::vector<std::string> lines = all.tokens();
   lines.resize(s.size > 0 ? std::min<int64_t>(s.size, all.unknown_id()) : all.unknown_id());
-  if (lines.size() == special_lines) throw BadInput("no word is as common as --min-frequency {}", s.min_frequency);
+  if (lines.size() == special_lines)
+    throw BadInput("no word is as common as --min-frequency {}", s.min_frequency);
   for (int filler = 0; (lines.size() + 1) % s.size_multiple != 0; ++filler) {
     const std::string token = fmt::format("averyunlikelytoken{}", filler);
     if (all.id_of(token) == all.unknown_id()) lines.push_back(token);

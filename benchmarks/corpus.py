@@ -1,4 +1,4 @@
-"""Measures how nmt-train's start-up time and memory grow with the corpus, on generated text and a cold cache."""
+"""Measures how nmt-train's start-up time and memory grow with the corpus, from a cold cache."""
 
 import argparse
 import sys
@@ -10,7 +10,9 @@ import numpy
 import harness
 from updates import read_updates
 
-SYLLABLES = [a + b for a in [*"bdfghklmnprstvwz", "sch", "st", "tr", ""] for b in [*"aeiouä", "en", "er", "ei", "an"]]
+SYLLABLES = [
+    a + b for a in [*"bdfghklmnprstvwz", "sch", "st", "tr", ""] for b in [*"aeiouä", "en", "er", "ei", "an"]
+]
 STEPS = 20
 
 
@@ -18,7 +20,9 @@ def write_text(path: Path, lines: int, seed: int) -> None:
     """Lines of 23 words on average, as in news. A million different words follow Zipf's law."""
     draw = numpy.random.default_rng(seed)
     parts = draw.choice(numpy.array(SYLLABLES, object), (1_000_000, 5))
-    words = numpy.array(["".join(row[: 1 + len(str(rank)) // 2]) + " " for rank, row in enumerate(parts)], object)
+    words = numpy.array(
+        ["".join(row[: 1 + len(str(rank)) // 2]) + " " for rank, row in enumerate(parts)], object
+    )
     with path.open("w", encoding="utf-8") as file:
         for start in range(0, lines, 100_000):
             ends = draw.integers(4, 43, min(100_000, lines - start)).cumsum()

@@ -1,4 +1,4 @@
-"""Headroom's encoder-decoder in plain PyTorch, written for speed: joined projections, and no needless mask."""
+"""Headroom's encoder-decoder in plain PyTorch, written for speed: joined projections and few masks."""
 
 import argparse
 import math

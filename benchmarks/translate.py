@@ -32,7 +32,14 @@ def time_command(command: Sequence[object], text: Path, empty: Path) -> Timing:
 
 def commands(options: argparse.Namespace) -> dict[str, list[object]]:
     # The two tools' length penalties have different formulas, so neither is used.
-    search = ["--beam", options.beam, "--min-length", options.length or 1, "--max-length", options.length or 100]
+    search = [
+        "--beam",
+        options.beam,
+        "--min-length",
+        options.length or 1,
+        "--max-length",
+        options.length or 100,
+    ]
     ours = [options.bin / "nmt-translate", options.model, *search, "--length-penalty", 0]
     result = {"headroom": [*ours, *harness.headroom_flags(options)]}
     peer = [sys.executable, harness.FOLDER / "nmt_translate_peer.py", Path(options.model, "model"), *search]

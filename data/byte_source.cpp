@@ -22,14 +22,16 @@ ByteSource::ByteSource(const fs::path& path) : file_(path, File::Mode::read) {
 size_t ByteSource::read(char* destination, size_t bytes) {
   if (!archive_) {
     const ssize_t count = ::read(file_.descriptor(), destination, bytes);
-    if (count < 0) throw BadInput("cannot read {}: {}", path().string(), std::generic_category().message(errno));
+    if (count < 0)
+      throw BadInput("cannot read {}: {}", path().string(), std::generic_category().message(errno));
     return count;
   }
   const int count = gzread(archive_.get(), destination, bytes);
   int status = Z_OK;
   gzerror(archive_.get(), &status);
   if (status != Z_OK) {
-    throw BadInput("{} is a gzip file that is cut short or damaged; copy or download it again", path().string());
+    throw BadInput("{} is a gzip file that is cut short or damaged; copy or download it again",
+                   path().string());
   }
   return count;
 }

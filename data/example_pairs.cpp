@@ -77,10 +77,18 @@ struct Inflection {
   std::string_view article;
   std::string_view ending;
 };
-constexpr std::array<Inflection, 12> inflections{{{"ein", "er"}, {"eine", "e"}, {"ein", "es"},  //
-                                                  {"einen", "en"}, {"eine", "e"}, {"ein", "es"},  //
-                                                  {"der", "e"}, {"die", "e"}, {"das", "e"},  //
-                                                  {"den", "en"}, {"die", "e"}, {"das", "e"}}};
+constexpr std::array<Inflection, 12> inflections{{{"ein", "er"},
+                                                  {"eine", "e"},
+                                                  {"ein", "es"},  //
+                                                  {"einen", "en"},
+                                                  {"eine", "e"},
+                                                  {"ein", "es"},  //
+                                                  {"der", "e"},
+                                                  {"die", "e"},
+                                                  {"das", "e"},  //
+                                                  {"den", "en"},
+                                                  {"die", "e"},
+                                                  {"das", "e"}}};
 
 class Writer {
  public:
@@ -90,11 +98,12 @@ class Writer {
     const TextPair what = noun_phrase(pick(things), true);
     const Verb& verb = pick(verbs);
     const Phrase& where = pick(places);
-    constexpr auto forms = std::to_array<Phrase>({{"{0} {1} {3}{4}.", "{0} {1} {3}{4}."},
-                                                  {"{0} wants to {2} {3}{4}.", "{0} will {3}{4} {2}."},
-                                                  {"today {0} {1} {3}{4}.", "heute {1} {0} {3}{4}."},
-                                                  {"can {0} {2} {3}{4}?", "kann {0} {3}{4} {2}?"},
-                                                  {"I know that {0} {1} {3}{4}.", "ich weiß, dass {0} {3}{4} {1}."}});
+    constexpr auto forms =
+        std::to_array<Phrase>({{"{0} {1} {3}{4}.", "{0} {1} {3}{4}."},
+                               {"{0} wants to {2} {3}{4}.", "{0} will {3}{4} {2}."},
+                               {"today {0} {1} {3}{4}.", "heute {1} {0} {3}{4}."},
+                               {"can {0} {2} {3}{4}?", "kann {0} {3}{4} {2}?"},
+                               {"I know that {0} {1} {3}{4}.", "ich weiß, dass {0} {3}{4} {1}."}});
     const Phrase& form = pick(forms);
     return {fill(form.english, who.source, verb.present, verb.plain, what.source, where.english),
             fill(form.german, who.target, verb.german_present, verb.german_plain, what.target, where.german)};

@@ -24,7 +24,8 @@ PairBatches::PairBatches(const ParallelCorpus& corpus, BatchSpec spec)
     : corpus_(corpus), spec_(std::move(spec)), marks_(corpus.parts().size()) {
   const std::vector<double>& weights = spec_.weights;
   if (!weights.empty() && weights.size() != corpus.parts().size()) {
-    throw BadInput("there are {} weights for {} corpora; give one for each", weights.size(), corpus.parts().size());
+    throw BadInput("there are {} weights for {} corpora; give one for each", weights.size(),
+                   corpus.parts().size());
   }
   double total = 0;
   for (const ParallelCorpus::Part& part : corpus.parts()) {

@@ -28,7 +28,8 @@ uint64_t hash_ids(std::span<const int32_t> ids) { return XXH3_64bits(ids.data(),
 class Sieve {
  public:
   explicit Sieve(PairLengths longest)
-      : longest_{std::min(longest.source, max_sentence_tokens), std::min(longest.target, max_sentence_tokens)} {}
+      : longest_{std::min(longest.source, max_sentence_tokens),
+                 std::min(longest.target, max_sentence_tokens)} {}
 
   void hold_out(std::span<const int32_t> source) { held_sources_.insert(hash_ids(source)); }
 
@@ -50,8 +51,8 @@ class Sieve {
     std::vector<std::string> reasons;
     if (empty_ > 0) reasons.push_back(format_count(empty_) + " with an empty side");
     if (too_long_ > 0) {
-      reasons.push_back(fmt::format("{} too long (over {} source or {} target tokens)", format_count(too_long_),
-                                    longest_.source, longest_.target));
+      reasons.push_back(fmt::format("{} too long (over {} source or {} target tokens)",
+                                    format_count(too_long_), longest_.source, longest_.target));
     }
     if (held_ > 0) reasons.push_back(format_count(held_) + " held out for validation");
     return fmt::to_string(fmt::join(reasons, ", "));
@@ -79,7 +80,8 @@ struct UnknownShare {
     const double percent = 100 * static_cast<double>(unknown) / static_cast<double>(all);
     if (percent > 50) {
       throw BadInput(
-          "{:.0f}% of the tokens in {} are not in its vocabulary; check that the vocabulary is this language's, "
+          "{:.0f}% of the tokens in {} are not in its vocabulary; check that the vocabulary is this "
+          "language's, "
           "and was made from text cut the same way",
           percent, path.string());
     }
@@ -98,11 +100,11 @@ TokenPair read_record(const TokenFile& file, int64_t offset) {
 
 }  // namespace
 
-ParallelCorpus::ParallelCorpus(const ParallelText& text, const PairSurvey& survey, const PairTokenizer& tokenizer,
-                               const CorpusSpec& spec) {
+ParallelCorpus::ParallelCorpus(const ParallelText& text, const PairSurvey& survey,
+                               const PairTokenizer& tokenizer, const CorpusSpec& spec) {
   const TokenCache cache(cache_folder() / "tokens");
-  const std::string method =
-      fmt::format("pairs {} {} {}", record_version, tokenizer.source.fingerprint(), tokenizer.target.fingerprint());
+  const std::string method = fmt::format("pairs {} {} {}", record_version, tokenizer.source.fingerprint(),
+                                         tokenizer.target.fingerprint());
   for (size_t i = 0; i < text.corpora.size(); ++i) {
     const PairFiles& names = text.corpora[i];
     const uint64_t key = XXH3_64bits_withSeed(method.data(), method.size(), survey.hashes[i]);
@@ -118,7 +120,8 @@ ParallelCorpus::ParallelCorpus(const ParallelText& text, const PairSurvey& surve
   }
 }
 
-void ParallelCorpus::add_part(const PairFiles& names, const PairTokenizer& tokenizer, const CorpusSpec& spec) {
+void ParallelCorpus::add_part(const PairFiles& names, const PairTokenizer& tokenizer,
+                              const CorpusSpec& spec) {
   Sieve sieve(spec.longest);
   for (const TextPair& pair : spec.held_out) sieve.hold_out(tokenizer.source.encode(pair.source));
   UnknownShare sources{tokenizer.source.vocabulary().unknown_id()};
@@ -174,8 +177,8 @@ std::string ParallelCorpus::fingerprint() const {
   return fmt::format("{:016x}", XXH3_64bits(hashes.data(), hashes.size()));
 }
 
-std::vector<ValidationPair> validation_pairs(const std::vector<TextPair>& pairs, const PairTokenizer& tokenizer,
-                                             PairLengths longest) {
+std::vector<ValidationPair> validation_pairs(const std::vector<TextPair>& pairs,
+                                             const PairTokenizer& tokenizer, PairLengths longest) {
   Sieve sieve(longest);
   std::vector<ValidationPair> kept;
   for (const TextPair& pair : pairs) {

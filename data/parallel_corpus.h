@@ -29,8 +29,8 @@ struct PairLengths {
 inline constexpr int64_t max_sentence_tokens = 4095;
 
 struct CorpusSpec {
-  PairLengths longest{250, 250};       // a pair with a longer side is dropped; at most max_sentence_tokens
-  std::vector<TextPair> held_out;      // any pair with one of these sources is dropped
+  PairLengths longest{250, 250};   // a pair with a longer side is dropped; at most max_sentence_tokens
+  std::vector<TextPair> held_out;  // any pair with one of these sources is dropped
   int threads = 1;
 };
 
@@ -82,7 +82,7 @@ struct ValidationPair {
 
 // Pairs with an empty side, or a side longer than `longest`, are left out and logged. If `pairs` has some
 // and none is left, that is a BadInput.
-std::vector<ValidationPair> validation_pairs(const std::vector<TextPair>& pairs, const PairTokenizer& tokenizer,
-                                             PairLengths longest);
+std::vector<ValidationPair> validation_pairs(const std::vector<TextPair>& pairs,
+                                             const PairTokenizer& tokenizer, PairLengths longest);
 
 }  // namespace headroom::data

@@ -23,10 +23,12 @@ void save_side(const SentenceTokenizer& tokenizer, const fs::path& stem) {
 
 SentenceTokenizer::SentenceTokenizer(const fs::path& vocabulary, const fs::path& sentencepiece_model) {
   if (vocabulary.empty() && sentencepiece_model.empty()) {
-    throw BadInput("one language has a vocabulary or a sentencepiece model, and the other has neither; give "
-                   "them for both, or for none");
+    throw BadInput(
+        "one language has a vocabulary or a sentencepiece model, and the other has neither; give "
+        "them for both, or for none");
   }
-  if (!sentencepiece_model.empty()) subwords_ = std::make_shared<Subwords>(Subwords::read(sentencepiece_model));
+  if (!sentencepiece_model.empty())
+    subwords_ = std::make_shared<Subwords>(Subwords::read(sentencepiece_model));
   vocabulary_ = std::make_shared<Vocabulary>(vocabulary.empty() ? Vocabulary(subwords_->pieces())
                                                                 : Vocabulary::read(vocabulary));
 }
@@ -37,7 +39,9 @@ SentenceTokenizer::SentenceTokenizer(Vocabulary vocabulary, std::shared_ptr<cons
 std::vector<int32_t> SentenceTokenizer::encode(std::string_view line) const {
   std::vector<int32_t> ids;
   const auto add_token = [&](std::string_view token) { ids.push_back(vocabulary_->id_of(token)); };
-  const auto add_pieces = [&](std::string_view text) { std::ranges::for_each(subwords_->split(text), add_token); };
+  const auto add_pieces = [&](std::string_view text) {
+    std::ranges::for_each(subwords_->split(text), add_token);
+  };
   if (!subwords_) {
     for_each_word(line, add_token);
   } else if (subwords_->splits_word_by_word()) {

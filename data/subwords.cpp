@@ -63,7 +63,9 @@ Subwords::Subwords(std::string bytes, std::string_view name)
   if (bytes_.empty() || !processor_->LoadFromSerializedProto(bytes_).ok()) {
     throw BadInput("{} is not a sentencepiece model; it should be the .model file that training wrote", name);
   }
-  const auto spans_words = [](const std::string& piece) { return piece.find(space_mark, 1) != std::string::npos; };
+  const auto spans_words = [](const std::string& piece) {
+    return piece.find(space_mark, 1) != std::string::npos;
+  };
   splits_word_by_word_ = fmt::to_string(fmt::join(split("1 2"), "")) == fmt::format("{0}1{0}2", space_mark) &&
                          std::ranges::none_of(pieces(), spans_words);
 }
@@ -72,7 +74,8 @@ Subwords Subwords::read(const fs::path& path) { return {read_file(path), path.st
 
 Subwords Subwords::learn(const std::vector<std::string_view>& lines, int32_t size,
                          const std::map<std::string, std::string>& options) {
-  if (lines.empty()) throw BadInput("no line is short enough to learn subwords from; put one sentence on a line");
+  if (lines.empty())
+    throw BadInput("no line is short enough to learn subwords from; put one sentence on a line");
   Digest text = digest(lines);
   constexpr int32_t reserved = 5;  // the special pieces and the space
   std::unordered_map<std::string, std::string> settings{
@@ -102,7 +105,9 @@ Subwords Subwords::learn(const std::vector<std::string_view>& lines, int32_t siz
   return {std::move(model), "what was learnt"};
 }
 
-std::vector<std::string> Subwords::split(std::string_view text) const { return processor_->EncodeAsPieces(text); }
+std::vector<std::string> Subwords::split(std::string_view text) const {
+  return processor_->EncodeAsPieces(text);
+}
 
 std::string Subwords::join(const std::vector<std::string_view>& pieces) const {
   return processor_->DecodePieces(pieces);

@@ -19,8 +19,9 @@ class Subwords {
  public:
   static Subwords read(const fs::path& path);
 
-  // Learns BPE that leaves every character as it is. It has `size` pieces, four special ones included, or fewer
-  // if the lines have no more, or more if their alphabet needs it. `options` are those of spm_train, and win.
+  // Learns BPE that leaves every character as it is. It has `size` pieces, four special ones included, or
+  // fewer if the lines have no more, or more if their alphabet needs it. `options` are those of spm_train,
+  // and win.
   static Subwords learn(const std::vector<std::string_view>& lines, int32_t size,
                         const std::map<std::string, std::string>& options = {});
 

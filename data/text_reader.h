@@ -17,8 +17,8 @@ inline constexpr size_t max_record_bytes = size_t{64} << 20;
 // What a carriage return means when no line feed follows it.
 enum class LoneReturn : uint8_t { ends_line, is_text };
 
-// Streams a file, gzip file or pipe as UTF-8, with no byte-order mark and with every line, the last too, ending
-// in LF. Undecodable bytes and binary files are a BadInput. Use either next_block or next_line.
+// Streams a file, gzip file or pipe as UTF-8, with no byte-order mark and with every line, the last too,
+// ending in LF. Undecodable bytes and binary files are a BadInput. Use either next_block or next_line.
 class TextReader {
  public:
   TextReader(const fs::path& path, std::string encoding, LoneReturn lone_return);
@@ -54,7 +54,7 @@ class TextReader {
   std::string block_;
   size_t block_used_ = 0;  // by next_line
   bool file_ended_ = false;
-  bool raw_is_new_ = false;  // decode has not seen all of it
+  bool raw_is_new_ = false;   // decode has not seen all of it
   bool held_return_ = false;  // a CR whose LF may start the next block
   bool inside_line_ = false;
   int64_t lines_decoded_ = 0;

@@ -30,7 +30,8 @@ struct Units {
 template <class Use>
 void for_each_spacing(std::string_view text, const Use& use) {
   for_each_character(text, [&](std::string_view character) {
-    use(character, (character[0] >= '\x1C' && character[0] <= '\x1F') || without_leading_space(character).empty());
+    use(character,
+        (character[0] >= '\x1C' && character[0] <= '\x1F') || without_leading_space(character).empty());
   });
 }
 
@@ -64,8 +65,8 @@ std::string replace_all(std::string_view text, std::string_view old, std::string
   return result += text;
 }
 
-// Puts spaces around byte `which` (0 or 1) of each pair that matches. As with a regular expression, matches do
-// not overlap.
+// Puts spaces around byte `which` (0 or 1) of each pair that matches. As with a regular expression, matches
+// do not overlap.
 template <class Matches>
 std::string set_apart(std::string_view text, size_t which, const Matches& matches) {
   std::string result;
@@ -74,7 +75,8 @@ std::string set_apart(std::string_view text, size_t which, const Matches& matche
       result += text[at];
       continue;
     }
-    result += which == 0 ? std::string{' ', text[at], ' ', text[at + 1]} : std::string{text[at], ' ', text[at + 1], ' '};
+    result += which == 0 ? std::string{' ', text[at], ' ', text[at + 1]}
+                         : std::string{text[at], ' ', text[at + 1], ' '};
     ++at;
   }
   return result;
@@ -103,7 +105,8 @@ double matches(const Units& translation, const Units& reference, size_t length) 
   std::unordered_map<std::string_view, int64_t> unused;
   for (size_t i = 0; i < reference.runs(length); ++i) ++unused[reference.run(i, length)];
   double found = 0;
-  for (size_t i = 0; i < translation.runs(length); ++i) found += unused[translation.run(i, length)]-- > 0 ? 1 : 0;
+  for (size_t i = 0; i < translation.runs(length); ++i)
+    found += unused[translation.run(i, length)]-- > 0 ? 1 : 0;
   return found;
 }
 

@@ -22,7 +22,8 @@ Vocabulary::Vocabulary(const std::vector<std::string>& tokens)
     : tokens_(leading_tokens.begin(), leading_tokens.end()) {
   for (const std::string& token : tokens) {
     const bool special = token == unknown_token || std::ranges::count(leading_tokens, token) > 0;
-    if (special || token.empty() || std::ranges::any_of(token, separates_words) || ids_.find(token) >= 0) continue;
+    if (special || token.empty() || std::ranges::any_of(token, separates_words) || ids_.find(token) >= 0)
+      continue;
     ids_.set(token, size());
     tokens_.push_back(token);
   }
@@ -44,8 +45,9 @@ Vocabulary Vocabulary::read(const fs::path& path) {
       token_last = token_last && fields.size() == 2 && is_number(fields[0]);
     }
     if (!token_first && !token_last) {
-      reader.fail(reader.line_number(),
-                  "a vocabulary has one token a line, with or without a count; nmt-vocab makes one from text");
+      reader.fail(
+          reader.line_number(),
+          "a vocabulary has one token a line, with or without a count; nmt-vocab makes one from text");
     }
     firsts.emplace_back(fields.front());
     lasts.emplace_back(fields.back());

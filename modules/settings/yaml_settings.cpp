@@ -19,7 +19,8 @@ YAML::Node parse_yaml(const fs::path& path) {
   data::TextReader reader(path, "utf-8", data::LoneReturn::ends_line);
   std::string text;
   for (std::string line; reader.next_line(line);) {
-    if (text.size() > size_t{1} << 20) throw BadInput("{} is over 1 MiB, too large for settings", path.string());
+    if (text.size() > size_t{1} << 20)
+      throw BadInput("{} is over 1 MiB, too large for settings", path.string());
     (text += line) += '\n';
   }
   try {
@@ -139,10 +140,12 @@ void YamlSettings::ignore(const std::string& key) {
   for (const std::string& under : keys_under(key)) values_.at(under).asked = true;
 }
 
-void YamlSettings::refuse_unless(const std::string& key, const std::string& neutral, std::string_view advice) {
+void YamlSettings::refuse_unless(const std::string& key, const std::string& neutral,
+                                 std::string_view advice) {
   for (const std::string& under : keys_under(key)) {
     const Value& value = values_.at(under);
-    if (!value.asked && !value.words.empty() && canonical(value.words.front()) != neutral) refuse(under, advice);
+    if (!value.asked && !value.words.empty() && canonical(value.words.front()) != neutral)
+      refuse(under, advice);
   }
   ignore(key);
 }

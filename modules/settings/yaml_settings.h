@@ -10,8 +10,8 @@
 
 namespace headroom::settings {
 
-// Another tool's YAML settings, by dotted keys such as train.batch_size. It notes which keys were asked for, so
-// that the others can be refused. A null value reads as a missing one; a wrong type is a BadInput.
+// Another tool's YAML settings, by dotted keys such as train.batch_size. It notes which keys were asked for,
+// so that the others can be refused. A null value reads as a missing one; a wrong type is a BadInput.
 class YamlSettings {
  public:
   // Adds the file's keys, under `parent` if there is one. They replace those of the same name.

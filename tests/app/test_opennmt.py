@@ -18,10 +18,15 @@ data:
   source_vocabulary: vocab.aa
   target_vocabulary: vocab.bb
 """
-QUICK = "train:\n  max_step: 2\n  batch_size: 64\n  effective_batch_size: null\nparams:\n  maximum_decoding_length: 5\n"
+QUICK = """\
+train: {max_step: 2, batch_size: 64, effective_batch_size: null}
+params: {maximum_decoding_length: 5}
+"""
 
 
-def train(nmt, *files, flags="--model_type TransformerTiny --auto_config", run="train --with_eval", **options):
+def train(
+    nmt, *files, flags="--model_type TransformerTiny --auto_config", run="train --with_eval", **options
+):
     """Trains on DATA and then `files`."""
     names = [f"{number}.yml" for number in range(len(files) + 1)]
     for name, text in zip(names, [DATA, *files], strict=True):
@@ -46,10 +51,10 @@ def test_the_quickstart_trains_resumes_and_translates(nmt):
     train(nmt, "params:\n  maximum_decoding_length: 5\n", run="train --with_eval --steps 1")
     has_settings(
         nmt,
-        "model=TransformerTiny embeddings=separate source-end=false batch-size=25000 batch-unit=tokens beam=4 "
+        "model=TransformerTiny embeddings=separate source-end=false batch-size=25000 batch-unit=tokens "
         "schedule=noam warmup=8000 beta2=0.998 adam-epsilon=1e-07 clip=0 dropout=0.1 attention-dropout=0.1 "
         "ffn-dropout=0.1 label-smoothing=0.1 max-src-length=100 max-tgt-length=99 average=8 patience=0 "
-        "eval-every=5000 length-penalty=0 weight-decay=0",
+        "beam=4 eval-every=5000 length-penalty=0 weight-decay=0",
     )
     train(nmt, QUICK, flags="--auto_config")
     noam = {step: 2 * 64**-0.5 * step * 8000**-1.5 for step in [1, 2]}
@@ -77,7 +82,9 @@ def test_base_has_opennmts_parameters(nmt):
 
 
 def test_later_files_and_our_flags_win(nmt):
-    first = "params:\n  optimizer_params: {beta_1: 0.5, beta_2: 0.9}\n  dropout: 0.2\n  label_smoothing: 0.2\n"
+    first = (
+        "params:\n  optimizer_params: {beta_1: 0.5, beta_2: 0.9}\n  dropout: 0.2\n  label_smoothing: 0.2\n"
+    )
     second = """
 auto_config: yes
 data:
@@ -115,7 +122,16 @@ def test_a_model_dir_with_other_files_is_left_alone(nmt):
 
 
 def test_the_folders_data_yml_is_used_with_its_sentencepiece_model(nmt):
-    command = [BIN / "nmt-vocab", "--sentencepiece", "--size", "80", "--save_vocab", "sp", "train.aa", "train.bb"]
+    command = [
+        BIN / "nmt-vocab",
+        "--sentencepiece",
+        "--size",
+        "80",
+        "--save_vocab",
+        "sp",
+        "train.aa",
+        "train.bb",
+    ]
     subprocess.run(command, cwd=nmt.folder, check=True)
     (nmt.folder / "tokens.yml").write_text("mode: none\nsp_model_path: sp.model\n")
     text = DATA.replace("vocab.aa", "sp.vocab").replace("vocab.bb", "sp.vocab")

@@ -34,7 +34,10 @@ def test_words_come_by_frequency_then_by_first_appearance(vocab, tmp_path):
     assert vocab("--min_frequency", 3, "text") == SPECIAL + [word for word, count in counts if count >= 3]
     vocab("--size", 50, "--save_vocab", "new/vocab.txt", "text")
     assert (tmp_path / "new/vocab.txt").read_text(encoding="utf-8").splitlines() == SPECIAL + ranked[:47]
-    assert vocab("--size", 5, "--size_multiple", 8, "text")[5:] == ["averyunlikelytoken0", "averyunlikelytoken1"]
+    assert vocab("--size", 5, "--size_multiple", 8, "text")[5:] == [
+        "averyunlikelytoken0",
+        "averyunlikelytoken1",
+    ]
 
 
 def test_gzip_and_other_encodings_give_the_same(vocab, tmp_path):

@@ -30,7 +30,8 @@ class PairTest : public FolderTest {
     return path(name);
   }
 
-  [[nodiscard]] ParallelCorpus corpus(const std::vector<PairFiles>& corpora, const CorpusSpec& spec = {}) const {
+  [[nodiscard]] ParallelCorpus corpus(const std::vector<PairFiles>& corpora,
+                                      const CorpusSpec& spec = {}) const {
     return {{corpora}, PairSurvey({corpora}), words, spec};
   }
 
@@ -51,10 +52,18 @@ class PairTest : public FolderTest {
 
 TEST_F(PairTest, HowAFileIsSavedDoesNotCount) {
   const std::string target = write("train.de", "c\nb ä a\n");
-  const auto fingerprint = [&](const std::string& source) { return corpus({{source, target}}).fingerprint(); };
+  const auto fingerprint = [&](const std::string& source) {
+    return corpus({{source, target}}).fingerprint();
+  };
   const std::string clean = fingerprint(write("clean", "a b\nc\n"));
-  EXPECT_EQ(fingerprint(write("my tëxt.TXT", "\xEF\xBB\xBF" "a b\r\nc")), clean);
-  EXPECT_EQ(fingerprint(write("wide", "\xFF\xFE" "a\0 \0b\0\r\0\n\0c\0"s)), clean);
+  EXPECT_EQ(fingerprint(write("my tëxt.TXT",
+                              "\xEF\xBB\xBF"
+                              "a b\r\nc")),
+            clean);
+  EXPECT_EQ(fingerprint(write("wide",
+                              "\xFF\xFE"
+                              "a\0 \0b\0\r\0\n\0c\0"s)),
+            clean);
   EXPECT_EQ(fingerprint(write("spaced", " a \t b \nc\n")), clean);
   gzip("parts.gz", "a b\n");
   EXPECT_EQ(fingerprint(gzip("parts.gz", "c\n", "ab")), clean);
@@ -103,8 +112,8 @@ TEST_F(PairTest, ALineFromAPipeComesWithoutWaitingForMore) {
 
 TEST_F(PairTest, AVocabularyIsReadWithOrWithoutAColumn) {
   const Tokens expected{"<blank>", "<s>", "</s>", "the", "7", "<unk>"};
-  for (const char* text : {"<blank>\n<s>\n</s>\nthe\n7\n", "the\r\n\r\n7\r\nthe", "the 90\n7 12\n", "   90 the\n   12 7\n",
-                           "<unk>\t0\n<s>\t0\n</s>\t0\nthe\t-3.5\n7\t-1e1\n"}) {
+  for (const char* text : {"<blank>\n<s>\n</s>\nthe\n7\n", "the\r\n\r\n7\r\nthe", "the 90\n7 12\n",
+                           "   90 the\n   12 7\n", "<unk>\t0\n<s>\t0\n</s>\t0\nthe\t-3.5\n7\t-1e1\n"}) {
     EXPECT_EQ(Vocabulary::read(write("vocabulary", text)).tokens(), expected) << text;
   }
   EXPECT_TRUE(refuses([&] { Vocabulary::read(write("text", "a\nthe cat\n")); }, "text, line 2"));
@@ -119,14 +128,16 @@ TEST_F(PairTest, UnusablePairsAreDroppedTogetherAndCounted) {
   testing::internal::CaptureStderr();
   const ParallelCorpus kept = corpus({text}, {.longest = {2, 2}, .held_out = {{"c", "a"}}});
   const std::string said = testing::internal::GetCapturedStderr();
-  EXPECT_NE(said.find("2 with an empty side, 2 too long (over 2 source or 2 target tokens), 1 held out"), said.npos);
+  EXPECT_NE(said.find("2 with an empty side, 2 too long (over 2 source or 2 target tokens), 1 held out"),
+            said.npos);
   ASSERT_EQ(kept.size(), 2);
   EXPECT_EQ(kept.pair(1).source, (std::vector{4, 5}));
   EXPECT_EQ(kept.pair(1).target, (std::vector{5, 5}));
   EXPECT_EQ(kept.target_tokens(), 5);
 
   EXPECT_TRUE(refuses([&] { (void)corpus({files("a a\n", "b\n")}, {.longest = {1, 1}}); }, "no pair left"));
-  EXPECT_TRUE(refuses([&] { (void)corpus({files("a\n", "x y b\n")}); }, "67% of the tokens in " + path("train.de")));
+  EXPECT_TRUE(
+      refuses([&] { (void)corpus({files("a\n", "x y b\n")}); }, "67% of the tokens in " + path("train.de")));
   EXPECT_EQ(validation_pairs({{"a a a", "b"}, {"a", "b z"}}, words, {2, 2}).at(0).reference, "b z");
   EXPECT_TRUE(refuses([&] { validation_pairs({{"a", ""}}, words, {2, 2}); }, "no validation pair"));
 }
@@ -168,7 +179,8 @@ TEST_F(PairTest, EachPassHasEveryPairOnceAndUpdatesKeepTheBudget) {
   std::vector<int64_t> stream;
   for (int64_t update = 0; stream.size() < 5000; ++update) {
     int64_t tokens = 0;
-    for (const int64_t pair : batches.pairs(update)) tokens += pairs.lengths(stream.emplace_back(pair)).target + 1;
+    for (const int64_t pair : batches.pairs(update))
+      tokens += pairs.lengths(stream.emplace_back(pair)).target + 1;
     EXPECT_NEAR(tokens, 300, 20);
   }
   for (auto pass = stream.begin(); pass < stream.begin() + 5000; pass += 1000) {
@@ -179,7 +191,8 @@ TEST_F(PairTest, EachPassHasEveryPairOnceAndUpdatesKeepTheBudget) {
     EXPECT_EQ(PairBatches(pairs, {.size = 300}).pairs(update), batches.pairs(update));
   EXPECT_NE(PairBatches(pairs, {.size = 300, .seed = 2}).pairs(0), batches.pairs(0));
   EXPECT_EQ(PairBatches(pairs, {.size = 2500, .counts_pairs = true}).pairs(7).size(), 2500);
-  for (int update = 0; update < 50; ++update) EXPECT_EQ(PairBatches(pairs, {.size = 1}).pairs(update).size(), 1);
+  for (int update = 0; update < 50; ++update)
+    EXPECT_EQ(PairBatches(pairs, {.size = 1}).pairs(update).size(), 1);
 }
 
 TEST_F(PairTest, WeightsAreSharesOfThePairs) {

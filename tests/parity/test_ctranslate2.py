@@ -17,7 +17,9 @@ def compare(nmt, run, split, join):
     ours = [line.split(" ||| ") for line in output.splitlines()]
     translator = ctranslate2.Translator(str(run / "model"), compute_type="float32", intra_threads=1)
     sources = [split(line) for line in LINES]
-    theirs = [r.hypotheses[0] for r in translator.translate_batch(sources, beam_size=1, max_decoding_length=20)]
+    theirs = [
+        r.hypotheses[0] for r in translator.translate_batch(sources, beam_size=1, max_decoding_length=20)
+    ]
     scores = [sum(result.log_probs) for result in translator.score_batch(sources, theirs)]
     same = [i for i, (_, text) in enumerate(ours) if text == join(theirs[i])]
     assert len(same) >= 0.99 * len(LINES)
@@ -33,6 +35,8 @@ def test_words_and_separate_embeddings(nmt, toy_run):
 def test_subwords_shared_embeddings_and_unequal_stacks(nmt):
     sizes = [*toy_language.SIZES, "--decoder-layers", 1, "--vocab-size", 150, "--source-end=false"]
     recipe = ["--steps", 300, "--batch-size", 256, "--lr", 0.01, "--dropout", 0, "--eval-every", 0]
-    nmt.run("nmt-train", "--src", "train.aa", "--tgt", "train.bb", *sizes, *recipe, "--threads", 1, "--out", "run")
+    nmt.run(
+        "nmt-train", "--src", "train.aa", "--tgt", "train.bb", *sizes, *recipe, "--threads", 1, "--out", "run"
+    )
     subwords = sentencepiece.SentencePieceProcessor(str(nmt.folder / "run/model/source.spm"))
     compare(nmt, nmt.folder / "run", lambda line: subwords.encode(line, out_type=str), subwords.decode)

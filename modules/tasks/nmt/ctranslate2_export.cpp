@@ -35,7 +35,8 @@ Names layer_names(const models::Seq2SeqConfig& config) {
   return names;
 }
 
-void write_vocabulary(const fs::path& folder, const std::string& side, const data::SentenceTokenizer& tokenizer) {
+void write_vocabulary(const fs::path& folder, const std::string& side,
+                      const data::SentenceTokenizer& tokenizer) {
   write_file(folder / (side + "_vocabulary.json"), Json(tokenizer.vocabulary().tokens()).dump());
 }
 
@@ -64,12 +65,9 @@ Json export_ctranslate2(const fs::path& folder, const models::Seq2SeqConfig& con
   write_vocabulary(folder, "target", tokenizer.target);
 
   const std::vector<std::string>& tokens = tokenizer.target.vocabulary().tokens();
-  return {{"unk_token", tokens.back()},
-          {"bos_token", tokens[data::start_id]},
-          {"eos_token", tokens[data::end_id]},
-          {"decoder_start_token", tokens[data::start_id]},
-          {"add_source_bos", false},
-          {"layer_norm_epsilon", config.epsilon}};
+  return {{"unk_token", tokens.back()},        {"bos_token", tokens[data::start_id]},
+          {"eos_token", tokens[data::end_id]}, {"decoder_start_token", tokens[data::start_id]},
+          {"add_source_bos", false},           {"layer_norm_epsilon", config.epsilon}};
 }
 
 }  // namespace headroom::tasks

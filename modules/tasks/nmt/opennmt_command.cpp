@@ -26,8 +26,9 @@ class Rewriter {
       yaml_.merge(file, {"params.optimizer_params", "params.decay_params"});
     }
     if (yaml_.mentions("save_data") || yaml_.mentions("data.corpus_1")) {
-      throw BadInput("{} is OpenNMT-py's, and only OpenNMT-tf's files are read; name the text with --src and --tgt",
-                     fmt::join(flags.configs, ", "));
+      throw BadInput(
+          "{} is OpenNMT-py's, and only OpenNMT-tf's files are read; name the text with --src and --tgt",
+          fmt::join(flags.configs, ", "));
     }
     find_folders();
     check_model_type();
@@ -100,7 +101,8 @@ class Rewriter {
 
     checkpoint_ = flags_.their("checkpoint_path").value_or("");
     const fs::path path = (checkpoint_ / "").parent_path();
-    if (path.filename() == "avg" && !fs::exists(path)) checkpoint_ = path.parent_path();  // model/ is the average
+    if (path.filename() == "avg" && !fs::exists(path))
+      checkpoint_ = path.parent_path();  // model/ is the average
     if (fs::exists(path.string() + ".index") || (!path.empty() && fs::is_regular_file(path / "checkpoint")))
       throw BadInput("--checkpoint_path {} is TensorFlow's, which cannot be read; train anew", path.string());
   }
@@ -139,8 +141,8 @@ class Rewriter {
 
 // Whether nmt-train was given no data, and the current folder has some.
 bool wants_local_config(const OpenNmtFlags& flags) {
-  const bool has_data = flags.our("src") || flags.our("tgt") || flags.our("config") || !flags.configs.empty() ||
-                        (flags.our("eval-only") && flags.our("valid-src")) ||
+  const bool has_data = flags.our("src") || flags.our("tgt") || flags.our("config") ||
+                        !flags.configs.empty() || (flags.our("eval-only") && flags.our("valid-src")) ||
                         (!flags.any() && flags.our("out") && is_run(*flags.our("out")));
   return !has_data && fs::exists("data.yml");
 }
@@ -156,14 +158,16 @@ std::vector<std::string> rewrite(NmtProgram& program, std::vector<std::string> w
     flags = OpenNmtFlags(words);
   }
   if (!flags.any()) return words;
-  if (!flags.run_type.empty()) program = flags.run_type == "infer" ? NmtProgram::translate : NmtProgram::train;
+  if (!flags.run_type.empty())
+    program = flags.run_type == "infer" ? NmtProgram::translate : NmtProgram::train;
   if (program == NmtProgram::train && flags.run_type != "eval" && flags.their("features_file"))
     throw BadInput("--features_file needs the run type infer or eval");
 
   Rewriter rewriter(flags);
   words.clear();
   if (program == NmtProgram::translate) words.push_back(rewriter.translator());
-  for (const auto& [name, values] : program == NmtProgram::train ? rewriter.training() : rewriter.translation()) {
+  for (const auto& [name, values] :
+       program == NmtProgram::train ? rewriter.training() : rewriter.translation()) {
     if (flags.our(name)) continue;
     for (const std::string& value : values) words.push_back(fmt::format("--{}={}", name, value));
   }
@@ -177,7 +181,8 @@ void run_nmt(NmtProgram program, int argc, const char* const* argv) {
   const std::vector<std::string> words = rewrite(program, {argv + 1, argv + argc});
   std::vector<const char*> pointers{argv[0]};
   for (const std::string& word : words) pointers.push_back(word.c_str());
-  (program == NmtProgram::train ? nmt_train : nmt_translate)(static_cast<int>(pointers.size()), pointers.data());
+  (program == NmtProgram::train ? nmt_train : nmt_translate)(static_cast<int>(pointers.size()),
+                                                             pointers.data());
 }
 
 }  // namespace headroom::tasks

@@ -11,13 +11,22 @@ namespace {
 
 using Names = std::set<std::string>;
 
-const Names valued{"model_type",       "model_dir",     "run_dir",
-                   "data_dir",         "checkpoint_path", "num_gpus",
-                   "features_file",    "labels_file",   "predictions_file",
-                   "log_level",        "intra_op_parallelism_threads", "inter_op_parallelism_threads"};
+const Names valued{"model_type",
+                   "model_dir",
+                   "run_dir",
+                   "data_dir",
+                   "checkpoint_path",
+                   "num_gpus",
+                   "features_file",
+                   "labels_file",
+                   "predictions_file",
+                   "log_level",
+                   "intra_op_parallelism_threads",
+                   "inter_op_parallelism_threads"};
 const Names switches{"auto_config",     "with_eval",        "mixed_precision",    "jit_compile",
                      "eager_execution", "gpu_allow_growth", "log_prediction_time"};
-const Names our_switches{"--dry-run", "--eval-only", "--from-scratch", "--scores", "--sample", "--source-end"};
+const Names our_switches{"--dry-run", "--eval-only", "--from-scratch",
+                         "--scores",  "--sample",    "--source-end"};
 const Names run_types{"train", "train_and_eval", "eval", "infer"};
 
 const std::map<std::string, std::string> refusals{
@@ -25,7 +34,8 @@ const std::map<std::string, std::string> refusals{
     {"--continue_from_checkpoint", "a run resumes from its own folder, so name that as model_dir"},
     {"export", "a run's model/ folder is a CTranslate2 model already"},
     {"average_checkpoints", "training averages by itself; set train.average_last_checkpoints or --average"},
-    {"score", "`eval` gives the loss of a whole file, and nmt-translate --scores scores its own translations"},
+    {"score",
+     "`eval` gives the loss of a whole file, and nmt-translate --scores scores its own translations"},
     {"update_vocab", "a model keeps the vocabulary that it was first trained with"}};
 
 bool is_yaml(const std::string& path) {
@@ -38,7 +48,8 @@ std::vector<std::string> split_values(const std::vector<std::string>& words) {
   std::vector<std::string> split;
   for (const std::string& word : words) {
     const size_t equals = word.find('=');
-    const std::string name = word.starts_with("--") && equals != std::string::npos ? word.substr(2, equals - 2) : "";
+    const std::string name =
+        word.starts_with("--") && equals != std::string::npos ? word.substr(2, equals - 2) : "";
     if (valued.contains(name) || name == "config") {
       split.insert(split.end(), {"--" + name, word.substr(equals + 1)});
     } else {
@@ -75,7 +86,8 @@ OpenNmtFlags::OpenNmtFlags(const std::vector<std::string>& command) {
   }
   if (!any()) return;
   for (const std::string& word : bare) {
-    if (refusals.contains(word)) throw BadInput("OpenNMT-tf's {} is not supported; {}", word, refusals.at(word));
+    if (refusals.contains(word))
+      throw BadInput("OpenNMT-tf's {} is not supported; {}", word, refusals.at(word));
     if (run_types.contains(word) && run_type.empty()) {
       run_type = word;
     } else if (!theirs.try_emplace("checkpoint_path", word).second || !fs::is_directory(word)) {
@@ -83,8 +95,10 @@ OpenNmtFlags::OpenNmtFlags(const std::vector<std::string>& command) {
     }
   }
   if (our("model").value_or("").ends_with(".py")) {
-    throw BadInput("--model {}: a model written in Python is not supported; give --model_type Transformer, and "
-                   "set its sizes with --layers, --width, --heads and --ffn", *our("model"));
+    throw BadInput(
+        "--model {}: a model written in Python is not supported; give --model_type Transformer, and "
+        "set its sizes with --layers, --width, --heads and --ffn",
+        *our("model"));
   }
 }
 
@@ -100,7 +114,9 @@ std::optional<std::string> OpenNmtFlags::our(const std::string& name) const {
     std::string flag = ours[at].substr(0, equals);
     std::ranges::replace(flag, '_', '-');
     if (flag != "--" + name) continue;
-    value = equals != std::string::npos ? ours[at].substr(equals + 1) : at + 1 < ours.size() ? ours[at + 1] : "";
+    value = equals != std::string::npos ? ours[at].substr(equals + 1)
+            : at + 1 < ours.size()      ? ours[at + 1]
+                                        : "";
   }
   return value;
 }

@@ -90,7 +90,8 @@ class Translator {
 
  private:
   [[nodiscard]] std::string locate(const std::string& path) const {
-    const auto folder = std::ranges::find_if(folders_, [&](const fs::path& f) { return fs::exists(f / path); });
+    const auto folder =
+        std::ranges::find_if(folders_, [&](const fs::path& f) { return fs::exists(f / path); });
     return folder == folders_.end() ? path : (*folder / path).string();
   }
 
@@ -104,7 +105,8 @@ class Translator {
     files(keys_.validation, "valid-src", "data.eval_features_file");
     files(keys_.validation, "valid-tgt", "data.eval_labels_file");
     train_["weights"] = yaml_.list("data.train_files_weights");
-    for (const auto& [side, flag] : {std::pair<std::string, std::string>{"source", "src"}, {"target", "tgt"}}) {
+    for (const auto& [side, flag] :
+         {std::pair<std::string, std::string>{"source", "src"}, {"target", "tgt"}}) {
       files(train_, flag + "-vocab", "data." + side + "_words_vocabulary");  // OpenNMT-tf 1's name
       files(train_, flag + "-vocab", "data." + side + "_vocabulary");
       tokenization("data." + side + "_tokenization", flag + "-spm");
@@ -115,7 +117,8 @@ class Translator {
   // A map, or the name of a file that holds one. With no `type`, it is the OpenNMT Tokenizer's options.
   void tokenization(const std::string& key, const std::string& flag) {
     constexpr std::string_view advice =
-        "the tokenizers are SpaceTokenizer and SentencePieceTokenizer. Tokenize the files beforehand, or remove "
+        "the tokenizers are SpaceTokenizer and SentencePieceTokenizer. Tokenize the files beforehand, or "
+        "remove "
         "the tokenization and vocabulary keys to have subwords learnt";
     if (const auto file = yaml_.text(key)) yaml_.read(locate(*file), key);
     const auto type = yaml_.text(key + ".type");
@@ -138,7 +141,8 @@ class Translator {
     const std::string options = "params.optimizer_params.";
     if (const auto name = yaml_.text("params.optimizer")) {
       if (name != "Adam" && name != "LazyAdam") yaml_.refuse("params.optimizer", "choose Adam or LazyAdam");
-      for (const auto& [key, value] : {std::pair{"beta_2", "0.999"}, {"epsilon", "1e-7"}, {"global_clipnorm", "0"}})
+      for (const auto& [key, value] :
+           {std::pair{"beta_2", "0.999"}, {"epsilon", "1e-7"}, {"global_clipnorm", "0"}})
         yaml_.suggest(options + key, value, "Keras");
     }
     train_.set("beta1", yaml_.number(options + "beta_1", 0, 0.9999));
@@ -158,7 +162,8 @@ class Translator {
     const auto warmup = yaml_.integer("params.decay_params.warmup_steps", 1);
     const auto width = yaml_.number("params.decay_params.model_dim", 1);
     if (!decay) {
-      if (rate > 0.1) yaml_.refuse("params.learning_rate", "without decay_type it is the rate itself; try 0.0003");
+      if (rate > 0.1)
+        yaml_.refuse("params.learning_rate", "without decay_type it is the rate itself; try 0.0003");
       if (rate) train_.insert({{"schedule", {"constant"}}, {"warmup", {"0"}}});
       return train_.set("lr", rate);
     }
@@ -219,12 +224,14 @@ class Translator {
     flags.set("min-improvement", yaml_.number("eval.early_stopping.min_improvement"));
     flags.set("best-by", chooser);
     if (patience > 0) {
-      if (chooser && chooser != stopper) yaml_.refuse("eval.export_on_best", "give early_stopping the same metric");
+      if (chooser && chooser != stopper)
+        yaml_.refuse("eval.export_on_best", "give early_stopping the same metric");
       flags.set("best-by", stopper);
     }
     for (const char* key : {"eval.scorers", "eval.external_evaluators"}) {
       for (const std::string& scorer : yaml_.list(key)) {
-        if (!data::ascii_lower(scorer).ends_with("bleu")) log("Validation reports BLEU and the loss, not {}", scorer);
+        if (!data::ascii_lower(scorer).ends_with("bleu"))
+          log("Validation reports BLEU and the loss, not {}", scorer);
       }
     }
   }
@@ -240,7 +247,8 @@ class Translator {
     flags.set("scores", yaml_.truth("infer.with_scores"));
     const auto temperature = yaml_.number("params.sampling_temperature");
     if (const int64_t top = yaml_.integer("params.sampling_topk").value_or(1); top != 1) {
-      if (yaml_.integer("params.beam_width") > 1) yaml_.refuse("params.sampling_topk", "set beam_width: 1 too");
+      if (yaml_.integer("params.beam_width") > 1)
+        yaml_.refuse("params.sampling_topk", "set beam_width: 1 too");
       flags.set("sample", true);
       flags.set("top-k", top);
       flags.set("temperature", temperature);

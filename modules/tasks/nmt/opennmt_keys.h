@@ -31,8 +31,8 @@ struct OpenNmtKeys {
 // Fills in what --auto_config gives a Transformer of this width.
 void add_auto_config(settings::YamlSettings& yaml, int64_t width);
 
-// A data file is looked for in each of `folders`, and else taken as written. A key that is unknown, or that would
-// change the result and is not supported, is a BadInput.
+// A data file is looked for in each of `folders`, and else taken as written. A key that is unknown, or that
+// would change the result and is not supported, is a BadInput.
 OpenNmtKeys translate_keys(settings::YamlSettings& yaml, const std::vector<fs::path>& folders);
 
 }  // namespace headroom::tasks
