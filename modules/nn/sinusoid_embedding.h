@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "nn/layers.h"
 
 namespace headroom::nn {
@@ -20,6 +22,7 @@ class SinusoidEmbedding {
  private:
   const Parameter& tokens_;
   ops::DropoutSite dropout_;
+  mutable std::once_flag made_;
   mutable Tensor sinusoids_;  // made at first use, beside the tokens
 };
 

@@ -16,7 +16,7 @@ std::vector<std::span<const Slot>> cut_evenly(std::span<const Slot> slots, int64
     total += slot.tokens;
     longest = std::max(longest, slot.tokens);
   }
-  const int64_t runs = std::ssize(cut(slots, most_tokens));
+  const int64_t runs = std::max<int64_t>(1, std::ssize(cut(slots, most_tokens)));
   return cut(slots, std::min(most_tokens, (total + runs - 1) / runs + longest - 1));
 }
 

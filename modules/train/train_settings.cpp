@@ -16,8 +16,7 @@ void declare(settings::Options& options, TrainSettings& train) {
   options.add(train.batch_size,
               {"batch-size", "What one update learns from; it need not fit in memory", run, 1, 1e6});
   options.add(train.lr, {"lr", "The highest learning rate (default: to suit the model)", run});
-  options.add(train.warmup,
-              {"warmup", "Updates over which the rate rises (default: a twentieth, at most 100)", run});
+  options.add(train.warmup, {"warmup", "Updates over which the rate rises (default: to suit the run)", run});
   options.add(train.schedule, {.name = "schedule",
                                .help = "What the rate does after warm-up",
                                .scope = run,

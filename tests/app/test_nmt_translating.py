@@ -22,7 +22,7 @@ def test_order_is_kept_whatever_the_batches(translate):
     lines = toy.sentences(100, 6)
     output = translate(lines)
     assert sum(ours == toy.translated(line) for ours, line in zip(output, lines, strict=True)) > 70
-    assert translate(lines, "--batch-size", 3) == output
+    assert translate(lines, "--batch-size", 3, "--threads", 2) == output
 
 
 def test_a_line_out_for_each_line_in(translate):
@@ -30,6 +30,7 @@ def test_a_line_out_for_each_line_in(translate):
     output = translate(["", "ba den", "  \r", long, "ba\u2028den\x0cfa\rgul", "what?"], "--n-best", 2)
     assert [bool(line) for line in output[::2]] == [False, True, False, True, True, True]
     assert len(output) == 12
+    assert translate([]) == []
 
 
 def test_a_typed_line_is_answered_at_once(nmt, toy_run, translate):
@@ -73,6 +74,7 @@ def test_a_reference_gives_the_scores_that_validation_gave(nmt, toy_run):
     ("flags", "words"),
     [
         (["--reference", "valid.bb"], "valid.bb has 40 lines but the input has 1"),
+        (["--input", "train.aa", "--reference", "valid.bb"], "3,000"),
         (["--n-best", 3, "--beam", 2], "needs a --beam"),
         (["--sample", "--beam", 2], "one or the other"),
         (["--input", "valid.aa", "--output", "./valid.aa"], "would be lost"),

@@ -28,8 +28,13 @@ struct NmtSettings {
   decode::SearchSettings search{.beam = 1};  // of validation
   std::string best_by = "bleu";
   std::string bleu_tokenize = "13a";
-  train::TrainSettings train{
-      .schedule = "noam-decay", .weight_decay = 0, .beta2 = 0.98, .patience = 10, .eval_interval = 1800};
+  train::TrainSettings train{.schedule = "noam-decay",
+                             .weight_decay = 0,
+                             .beta2 = 0.98,
+                             .dropout = 0.3,
+                             .patience = 10,
+                             .eval_interval = 1800,
+                             .average = 5};
 };
 
 void declare(settings::Options& options, NmtSettings& s);

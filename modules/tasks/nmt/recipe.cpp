@@ -39,8 +39,8 @@ void choose_batch_and_dropout(NmtSettings& s, const settings::Options& options, 
                            : std::max<int64_t>(1, tokens * situation.pairs / situation.target_tokens);
   }
   const bool small = situation.pairs < medium_corpus;
-  if (!situation.resumes && !options.given("dropout"))
-    train.dropout = small && !situation.example && !situation.fine_tunes ? 0.3 : 0.1;
+  const bool overfits = small && !situation.example && !situation.fine_tunes;
+  if (!situation.resumes && !options.given("dropout") && !overfits) train.dropout = 0.1;
   const double inner = small ? 0 : std::min(train.dropout, 0.1);
   if (!s.attention_dropout) s.attention_dropout = inner;
   if (!s.ffn_dropout) s.ffn_dropout = inner;
@@ -71,8 +71,8 @@ void choose_schedule(NmtSettings& s, const settings::Options& options, const Sit
     train.eval_every =
         std::min(std::clamp<int64_t>(updates(5), 100, 5000), std::max<int64_t>(100, steps / 5));
   // Only a validation can tell whether the mean is the better model.
-  if (!situation.resumes && !options.given("average") && situation.validates && *train.eval_every > 0)
-    train.average = 5;
+  if (!situation.resumes && !options.given("average") && (!situation.validates || *train.eval_every == 0))
+    train.average = 1;
 }
 
 std::string quicker_command(const NmtSettings& s, int64_t pairs) {

@@ -101,12 +101,20 @@ TranslationConfig preset_config(const NmtSettings& s, const data::PairTokenizer&
   return {.network = config, .source_end = s.source_end};
 }
 
-void refuse_new_sizes(const NmtSettings& s, const settings::Options& options) {
-  for (const char* name :
-       {"layers", "encoder-layers", "decoder-layers", "width", "heads", "ffn", "vocab-size"}) {
-    if (options.given(name))
-      throw BadInput("--{} cannot change the model in {}: it has its own sizes", name, s.model);
-  }
+void refuse_changes(const NmtSettings& s, const settings::Options& options, const TranslationConfig& own) {
+  const models::Seq2SeqConfig& sizes = own.network;
+  const auto check = [&](const char* name, bool same) {
+    if (options.given(name) && !same) throw BadInput("--{} cannot change the model in {}", name, s.model);
+  };
+  check("layers", s.layers == sizes.encoder_layers && s.layers == sizes.decoder_layers);
+  check("encoder-layers", s.encoder_layers == sizes.encoder_layers);
+  check("decoder-layers", s.decoder_layers == sizes.decoder_layers);
+  check("width", s.width == sizes.width);
+  check("heads", s.heads == sizes.heads);
+  check("ffn", s.ffn == sizes.hidden);
+  check("vocab-size", false);
+  check("embeddings", s.embeddings != (sizes.shared_embeddings ? "separate" : "shared"));
+  check("source-end", s.source_end == own.source_end);
 }
 
 void describe(const NmtSettings& s, const TranslationModel& model, const TranslationData& data) {
@@ -126,20 +134,20 @@ void describe(const NmtSettings& s, const TranslationModel& model, const Transla
 
 void train_translator(NmtSettings& s, settings::Options& options) {
   normalise(s);
-  if (s.train.eval_only && s.src.empty() && s.tgt.empty() && !options.given("out")) {
+  train::RunFolder run(options, s.train, "nmt");
+  if (s.train.eval_only && s.src.empty() && s.tgt.empty()) {
     s.src = s.valid_src;
     s.tgt = s.valid_tgt;
   }
-  train::RunFolder run(options, s.train, "nmt");
   const Machine machine = open_machine(s.train.machine);
   log_line(machine.describe());
 
   const bool resumes = !run.own_model().empty();
   const bool from_model = !s.model.empty() && find_preset(s.model) == nullptr;
-  if (from_model) refuse_new_sizes(s, options);
   const fs::path earlier = resumes || !from_model ? run.own_model() : find_translation_model(s.model);
   std::optional<TranslationConfig> config;
   if (!earlier.empty()) config = read_translation_config(earlier);
+  if (from_model) refuse_changes(s, options, *config);
 
   const data::ParallelText text = gather_text(s);
   const bool validation_given = !s.valid_src.empty() || !s.valid_tgt.empty();

@@ -12,6 +12,8 @@
 namespace headroom::tasks {
 namespace {
 
+constexpr const char* standard_input = "/dev/stdin";
+
 struct TranslateSettings {
   std::string model;
   std::string input, output, reference;
@@ -59,11 +61,19 @@ void normalise(TranslateSettings& s, const settings::Options& options) {
   if (!options.given("beam")) s.search.beam = std::max(s.search.beam, s.search.n_best);
   if (!s.sample && s.search.n_best > s.search.beam)
     throw BadInput("--n-best {} needs a --beam at least as wide, not {}", s.search.n_best, s.search.beam);
-  if (s.input.empty()) s.input = "/dev/stdin";
+  if (s.input.empty()) s.input = standard_input;
   for (const std::string& read : {s.input, s.reference}) {
     std::error_code missing;
     if (fs::is_regular_file(s.output) && fs::equivalent(s.output, read, missing))
       throw BadInput("--output {} is also being read, and would be lost; choose another", s.output);
+  }
+}
+
+// Where both can be read twice, a reference of another length is refused before the work.
+void check_alignment(const TranslateSettings& s) {
+  if (s.input == standard_input || !fs::is_regular_file(s.input) || !fs::is_regular_file(s.reference)) return;
+  data::PairReader reader({s.input, s.reference}, s.encoding);
+  for (data::TextPair pair; reader.next(pair);) {
   }
 }
 
@@ -98,13 +108,13 @@ class Marker {
 
 // Enough lines to sort into batches, but only those that have come: a typed line is answered at once.
 std::vector<std::vector<int32_t>> read_some(data::TextReader& reader,
-                                            const data::SentenceTokenizer& tokenizer, int64_t batch_size) {
-  constexpr int64_t batches = 16, most_tokens = 1 << 20;
+                                            const data::SentenceTokenizer& tokenizer, int64_t most_lines) {
+  constexpr int64_t most_tokens = 1 << 20;
   std::vector<std::vector<int32_t>> lines;
   int64_t tokens = 0;
   for (std::string line; reader.next_line(line);) {
     tokens += std::ssize(lines.emplace_back(tokenizer.encode(line)));
-    if (std::ssize(lines) >= batches * batch_size || tokens >= most_tokens || !reader.line_ready()) break;
+    if (std::ssize(lines) >= most_lines || tokens >= most_tokens || !reader.line_ready()) break;
   }
   return lines;
 }
@@ -128,6 +138,7 @@ void nmt_translate(int argc, const char* const* argv) {
   declare(options, s);
   options.parse(argc, argv);
   normalise(s, options);
+  check_alignment(s);
   const fs::path folder = find_translation_model(s.model);
   const Machine machine = open_machine(s.machine);
   log_line(machine.describe());
@@ -137,7 +148,7 @@ void nmt_translate(int argc, const char* const* argv) {
   const TranslatorSpec spec{.search = s.search,
                             .sampling = s.sample ? std::optional(s.sampling) : std::nullopt,
                             .seed = static_cast<uint64_t>(s.seed),
-                            .batch_size = s.batch_size.value_or(machine.device.is_cuda() ? 512 : 128),
+                            .batch_size = s.batch_size.value_or(machine.device.is_cuda() ? 512 : 64),
                             .memory = working_memory(model, machine)};
   const ops::Kernels kernels = ops::choose_kernels(machine);
   model.parameters.allocate(machine.device, machine.type, /*trained=*/false);
@@ -154,7 +165,7 @@ void nmt_translate(int argc, const char* const* argv) {
 
   const bool shows_progress = file || isatty(STDOUT_FILENO) == 0;
   for (int64_t done = 0;;) {
-    const auto lines = read_some(reader, model.tokenizer.source, spec.batch_size);
+    const auto lines = read_some(reader, model.tokenizer.source, 16 * machine.threads * spec.batch_size);
     if (lines.empty()) break;
     std::string text;
     for (const std::vector<Translation>& best : translator.translate(lines, done)) {

@@ -1,5 +1,9 @@
 #include "tasks/nmt/translator.h"
 
+#include <ATen/Parallel.h>
+
+#include <atomic>
+
 #include "runtime/random.h"
 
 namespace headroom::tasks {
@@ -68,16 +72,31 @@ void Translator::run_in_batches(std::vector<Job>& jobs) const {
   order.reserve(jobs.size());
   for (Job& job : jobs) order.push_back(&job);
   std::ranges::stable_sort(order, std::greater(), [](const Job* job) { return job->source.size(); });
+
+  // A step's products are too small to share well, so where there are enough batches each core takes its own.
+  const int64_t cores = model_.parameters.flat().value.is_cpu() ? at::get_num_threads() : 1;
+  const bool plenty =
+      std::ssize(jobs) >= 2 * cores * spec_.batch_size && cores * bytes_for(*order[0]) <= spec_.memory;
+  const int64_t workers = plenty ? cores : 1;
+  std::vector<std::span<Job* const>> batches;
   for (std::span<Job* const> rest = order; !rest.empty();) {
     const auto most = std::min<size_t>(rest.size(), spec_.batch_size);
     size_t count = 1;
     for (int64_t bytes = bytes_for(*rest[0]); count < most; ++count) {
       bytes += bytes_for(*rest[count]);
-      if (bytes > spec_.memory) break;
+      if (bytes > spec_.memory / workers) break;
     }
-    run(rest.first(count));
+    batches.push_back(rest.first(count));
     rest = rest.subspan(count);
   }
+
+  std::atomic<size_t> next = 0;
+  const auto work = [&](int64_t /*first*/, int64_t /*end*/) {
+    for (size_t i = next++; i < batches.size(); i = next++) run(batches[i]);
+  };
+  // Inside parallel_for, even one of a single part, LibTorch's own ops take one thread.
+  if (workers == 1) return work(0, 1);
+  at::parallel_for(0, workers, 1, work);
 }
 
 std::vector<std::vector<Translation>> Translator::translate(const std::vector<std::vector<int32_t>>& lines,
