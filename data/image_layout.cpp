@@ -30,7 +30,18 @@ fs::path subfolder(const fs::path& root, std::initializer_list<const char*> name
   return found;
 }
 
-fs::path training_folder(const fs::path& root) { return subfolder(root, {"train", "training"}); }
+fs::path validation_folder(const fs::path& root) { return subfolder(root, {"val", "valid", "validation"}); }
+fs::path test_folder(const fs::path& root) { return subfolder(root, {"test", "testing"}); }
+
+// With no classes in it and no other part beside it, train/ is itself a class, like bus/ and car/.
+fs::path training_folder(const fs::path& root) {
+  fs::path train = subfolder(root, {"train", "training"});
+  if (train.empty() || !validation_folder(root).empty() || !test_folder(root).empty()) return train;
+  const auto is_class = [](const fs::directory_entry& entry) {
+    return entry.is_directory() && !is_litter(entry);
+  };
+  return std::ranges::any_of(fs::directory_iterator(train), is_class) ? train : fs::path();
+}
 
 LabelledImages read_class_folders(const fs::path& folder) {
   LabelledImages images;
@@ -137,8 +148,8 @@ ImageLayout find_images(const fs::path& root) try {
   }
   const fs::path train = training_folder(root);
   if (train.empty()) return {.train = read_class_folders(root)};
-  return {read_class_folders(train), read_class_folders(subfolder(root, {"val", "valid", "validation"})),
-          read_class_folders(subfolder(root, {"test", "testing"}))};
+  return {read_class_folders(train), read_class_folders(validation_folder(root)),
+          read_class_folders(test_folder(root))};
 } catch (const fs::filesystem_error& error) {
   throw BadInput("cannot read {}: {}", error.path1().string(), error.code().message());
 }

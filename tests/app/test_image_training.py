@@ -186,6 +186,11 @@ def test_the_split_is_stratified_and_keeps_a_lone_image(headroom):
     assert [row["images"] for row in scores(headroom)["validation"]["classes"]] == [10, 1, 0]
 
 
+def test_a_class_may_be_called_train(headroom, data):
+    (data / "red").rename(data / "train")
+    assert "blue (9), green (9), train (9)" in train(headroom, "--dry-run").stderr
+
+
 def test_labels_follow_the_training_names(headroom):
     write_classes(headroom.folder / "data/train", EVEN)
     write_classes(headroom.folder / "data/val", {"green": 3, "red": 3})

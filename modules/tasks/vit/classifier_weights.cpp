@@ -57,7 +57,7 @@ Tensor regrid(const Tensor& positions, int64_t from, int64_t to) {
   return at::cat({positions.slice(1, 0, 1), resized.flatten(2).transpose(1, 2)}, 1);
 }
 
-void load_head(const Classifier& model, const formats::TensorFiles& files,
+bool load_head(const Classifier& model, const formats::TensorFiles& files,
                const std::vector<std::string>& known) {
   std::vector<int32_t> rows(known.size());
   std::iota(rows.begin(), rows.end(), 0);
@@ -78,6 +78,7 @@ void load_head(const Classifier& model, const formats::TensorFiles& files,
     files.read("classifier." + part, stored);
     value.copy_(stored.index_select(0, ops::int_tensor(rows)));
   }
+  return keeps;
 }
 
 // Waves along each axis of the grid, so that neighbours start out alike: [patches, 4 count].
@@ -91,7 +92,7 @@ Tensor waves(int64_t grid, int64_t count) {
 
 }  // namespace
 
-void load_weights(Classifier& model, const fs::path& folder) {
+bool load_weights(Classifier& model, const fs::path& folder) {
   const ClassifierConfig source = ClassifierConfig::read(folder);
   const models::VitConfig& config = model.network.config();
   const auto files = formats::TensorFiles::of_model(folder);
@@ -108,8 +109,9 @@ void load_weights(Classifier& model, const fs::path& folder) {
     files.read(prefix + name, stored);
     destination.copy_(regrid(stored, source.network.grid(), config.grid()));
   }
-  load_head(model, files, source.labels);
+  const bool kept_head = load_head(model, files, source.labels);
   model.parameters.refresh_copies();
+  return kept_head;
 }
 
 // After Trockman and Kolter 2023: with keys like the queries, a patch attends to its neighbours, and with an

@@ -7,8 +7,8 @@
 namespace headroom::tasks {
 
 // Positions are interpolated to the model's image size. The head is kept if it knows every one of the model's
-// labels, and otherwise starts from zero.
-void load_weights(Classifier& model, const fs::path& folder);
+// labels, and otherwise starts from zero. Returns whether it was kept.
+bool load_weights(Classifier& model, const fs::path& folder);
 
 // Random, but with the structure that training would otherwise need many images to find.
 void initialise_weights(Classifier& model, uint64_t seed);

@@ -34,7 +34,7 @@ train::MemoryNeed ImageTask::memory_need(at::ScalarType type) const {
 
 void ImageTask::load_weights() {
   if (spec_.weights.empty()) return initialise_weights(model_, spec_.seed);
-  tasks::load_weights(model_, formats::find_model(spec_.weights));
+  kept_head_ = tasks::load_weights(model_, formats::find_model(spec_.weights));
 }
 
 void ImageTask::export_model(const fs::path& folder) const { save(model_, folder); }

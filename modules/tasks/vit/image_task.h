@@ -45,6 +45,7 @@ class ImageTask final : public train::Task {
                                            const train::Batch& batch) const override;
   [[nodiscard]] std::map<std::string, double> scores(const train::Statistics& totals) const override;
   [[nodiscard]] std::string deciding_score() const override { return "macro_f1"; }
+  [[nodiscard]] bool has_baseline() const override { return kept_head_; }
   [[nodiscard]] std::string sample(const ops::Context& context) const override;
 
   [[nodiscard]] bool repeats_rare_classes() const { return order_.repeats(); }
@@ -64,6 +65,7 @@ class ImageTask final : public train::Task {
   const data::ImageSet& images_;
   ImageTaskSpec spec_;
   data::ImageOrder order_;
+  bool kept_head_ = false;
 };
 
 }  // namespace headroom::tasks
