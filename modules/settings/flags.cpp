@@ -70,6 +70,7 @@ void Options::parse(int argc, const char* const* argv) {
 
   std::vector<std::string> command(argv, argv + argc);
   std::vector<const char*> pointers;
+  pointers.reserve(command.size());
   for (std::string& word : command) pointers.push_back((word = with_dashes(word, names)).c_str());
   cxxopts::ParseResult result;
   try {

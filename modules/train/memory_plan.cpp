@@ -32,8 +32,9 @@ Plan Planner::choose(int64_t most_tokens) const {
     if (one_slot && plan.loss_rows == ops::row_padding) {
       throw OutOfMemory(
           "this run needs {} and has {}; the model's own state takes {}. Close other programs, raise "
-          "--memory if you gave it, or choose a smaller --model or smaller examples (--context for text, "
-          "--image-size for images)",
+          "--memory if you gave it, or choose a smaller --model or smaller examples (--context, "
+          "--image-size, or "
+          "--max-src-length and --max-tgt-length)",
           format_bytes(peak(plan)), format_bytes(machine_.memory), format_bytes(state_bytes_));
     }
     if (one_slot || (plan.loss_rows > ops::row_padding && 2 * plan.loss_rows > plan.micro_batch)) {

@@ -17,6 +17,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/cpu/table.cpp"
+#define HWY_BROKEN_EMU128 1  // makes HWY_SCALAR the fallback under every compiler
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_SCALAR))
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

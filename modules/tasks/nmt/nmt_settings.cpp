@@ -1,6 +1,6 @@
 #include "tasks/nmt/nmt_settings.h"
 
-#include "tasks/nmt/model_limits.h"
+#include "tasks/limits.h"
 
 namespace headroom::tasks {
 namespace {
@@ -36,12 +36,12 @@ void declare_model(settings::Options& options, NmtSettings& s) {
                         "transformer-mini, transformer-small, transformer, transformer-big, or a run to "
                         "fine-tune (default: to suit the corpus)",
                         fixed});
-  options.add(s.layers, {"layers", "Of the encoder, and of the decoder", fixed, 1, seq2seq_limits.layers});
-  options.add(s.encoder_layers, {"encoder-layers", "Of the encoder alone", fixed, 1, seq2seq_limits.layers});
-  options.add(s.decoder_layers, {"decoder-layers", "Of the decoder alone", fixed, 1, seq2seq_limits.layers});
-  options.add(s.width, {"width", "The model's width", fixed, 4, seq2seq_limits.width});
-  options.add(s.heads, {"heads", "Attention heads", fixed, 1, seq2seq_limits.heads});
-  options.add(s.ffn, {"ffn", "The feed-forward layers' width", fixed, 1, seq2seq_limits.hidden});
+  options.add(s.layers, {"layers", "Of the encoder, and of the decoder", fixed, 1, max_layers});
+  options.add(s.encoder_layers, {"encoder-layers", "Of the encoder alone", fixed, 1, max_layers});
+  options.add(s.decoder_layers, {"decoder-layers", "Of the decoder alone", fixed, 1, max_layers});
+  options.add(s.width, {"width", "The model's width", fixed, 4, max_width});
+  options.add(s.heads, {"heads", "Attention heads", fixed, 1, max_heads});
+  options.add(s.ffn, {"ffn", "The feed-forward layers' width", fixed, 1, max_hidden});
   options.add(s.embeddings, {.name = "embeddings",
                              .help = "Whether one matrix serves both inputs and the output",
                              .scope = fixed,

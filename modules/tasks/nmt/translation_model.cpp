@@ -4,8 +4,8 @@
 #include "formats/hub.h"
 #include "formats/safetensors.h"
 #include "runtime/json.h"
+#include "tasks/limits.h"
 #include "tasks/nmt/ctranslate2_export.h"
-#include "tasks/nmt/model_limits.h"
 
 namespace headroom::tasks {
 namespace {
@@ -21,11 +21,11 @@ struct Size {
 };
 
 constexpr auto sizes =
-    std::to_array<Size>({{"encoder_layers", &models::Seq2SeqConfig::encoder_layers, seq2seq_limits.layers},
-                         {"decoder_layers", &models::Seq2SeqConfig::decoder_layers, seq2seq_limits.layers},
-                         {"width", &models::Seq2SeqConfig::width, seq2seq_limits.width},
-                         {"heads", &models::Seq2SeqConfig::heads, seq2seq_limits.heads},
-                         {"ffn", &models::Seq2SeqConfig::hidden, seq2seq_limits.hidden}});
+    std::to_array<Size>({{"encoder_layers", &models::Seq2SeqConfig::encoder_layers, max_layers},
+                         {"decoder_layers", &models::Seq2SeqConfig::decoder_layers, max_layers},
+                         {"width", &models::Seq2SeqConfig::width, max_width},
+                         {"heads", &models::Seq2SeqConfig::heads, max_heads},
+                         {"ffn", &models::Seq2SeqConfig::hidden, max_hidden}});
 
 TranslationConfig checked(TranslationConfig config, const data::PairTokenizer& tokenizer) {
   models::Seq2SeqConfig& network = config.network;

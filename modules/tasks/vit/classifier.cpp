@@ -9,7 +9,7 @@
 namespace headroom::tasks {
 namespace {
 
-const models::VitConfig& checked(const models::VitConfig& config) {
+models::VitConfig checked(const models::VitConfig& config) {
   if (config.width % config.heads != 0)
     throw BadInput("a width of {} cannot be divided among {} heads", config.width, config.heads);
   if (config.classes < 1 || config.classes > max_classes)
