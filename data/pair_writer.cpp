@@ -13,14 +13,14 @@ namespace {
 
 constexpr size_t job_bytes = size_t{1} << 19;
 constexpr size_t max_line_bytes = size_t{1} << 18;  // a longer line is not worth tokenizing
-constexpr size_t max_remembered_ids = size_t{1} << 19;
+constexpr size_t max_remembered_ids = size_t{1} << 23;  // for a language, over all threads
 constexpr int max_threads = 8;  // more would wait for the one that reads
 
 // One thread's tokenizer for one language. Most words recur, and finding one here is far quicker than
 // sentencepiece.
 class Encoder {
  public:
-  explicit Encoder(const SentenceTokenizer& tokenizer) : tokenizer_(tokenizer) {}
+  Encoder(const SentenceTokenizer& tokenizer, size_t capacity) : tokenizer_(tokenizer), capacity_(capacity) {}
 
   // Returns how many ids it appended.
   int32_t append(std::string_view line, std::vector<int32_t>& ids) {
@@ -38,22 +38,20 @@ class Encoder {
 
  private:
   void append_word(std::string_view word, std::vector<int32_t>& ids) {
-    int32_t at = places_.find(word);
-    if (at < 0) {
-      if (remembered_.size() > max_remembered_ids) {
-        places_ = {};
-        remembered_.clear();
-      }
-      at = static_cast<int32_t>(remembered_.size());
-      places_.set(word, at);
-      const std::vector<int32_t> pieces = tokenizer_.encode(word);
-      remembered_.push_back(static_cast<int32_t>(pieces.size()));
-      remembered_.insert(remembered_.end(), pieces.begin(), pieces.end());
+    if (const int32_t at = places_.find(word); at >= 0) {
+      std::copy_n(remembered_.begin() + at + 1, remembered_[at], std::back_inserter(ids));
+      return;
     }
-    std::copy_n(remembered_.begin() + at + 1, remembered_[at], std::back_inserter(ids));
+    const std::vector<int32_t> pieces = tokenizer_.encode(word);
+    ids.insert(ids.end(), pieces.begin(), pieces.end());
+    if (remembered_.size() + pieces.size() >= capacity_) return;  // the common words have come by now
+    places_.set(word, static_cast<int32_t>(remembered_.size()));
+    remembered_.push_back(static_cast<int32_t>(pieces.size()));
+    remembered_.insert(remembered_.end(), pieces.begin(), pieces.end());
   }
 
   const SentenceTokenizer& tokenizer_;
+  size_t capacity_;
   SpellingIndex places_;
   std::vector<int32_t> remembered_;  // for each word: a count, and that many ids
 };
@@ -92,8 +90,9 @@ int32_t record_range(const PairTokenizer& tokenizer) {
 
 void write_pair_records(PairReader& reader, const PairTokenizer& tokenizer, int threads, File& out) {
   const Stopwatch stopwatch;
-  std::vector<Worker> workers(std::clamp(threads, 1, max_threads),
-                              {Encoder(tokenizer.source), Encoder(tokenizer.target)});
+  threads = std::clamp(threads, 1, max_threads);
+  const size_t capacity = max_remembered_ids / threads;
+  std::vector<Worker> workers(threads, {{tokenizer.source, capacity}, {tokenizer.target, capacity}});
   std::deque<std::future<std::string>> jobs;
   const auto leave_running = [&](size_t count) {
     for (; jobs.size() > count; jobs.pop_front()) out.write(jobs.front().get());
