@@ -38,12 +38,12 @@ Classifier::Classifier(ClassifierConfig settings, const Machine& machine)
     : config(std::move(settings)), network(parameters, checked(config.network)), machine_(machine) {
   const at::Tensor both = at::empty({2, config.network.tokens(), config.network.patch_values() / 3, 3});
   for (int channel = 0; channel < 3; ++channel) {
-    both[0].select(2, channel).fill_(1 / (255 * config.deviation[channel]));
-    both[1].select(2, channel).fill_(-config.mean[channel] / config.deviation[channel]);
+    both[0].select(2, channel).fill_(config.mean[channel]);
+    both[1].select(2, channel).fill_(config.deviation[channel]);
   }
-  both.select(1, 0).zero_();
-  scale_ = both[0].flatten().to(machine.device);
-  shift_ = both[1].flatten().to(machine.device);
+  both[0][0].zero_();  // so that a class token's row stays zeros
+  mean_ = both[0].flatten().to(machine.device);
+  deviation_ = both[1].flatten().to(machine.device);
 }
 
 data::Framing Classifier::framing() const {
@@ -72,7 +72,8 @@ train::Batch Classifier::pack(std::span<const uint64_t> keys, const MakePicture&
 }
 
 models::VitInput Classifier::input(const ops::Context& context, const train::Batch& batch) const {
-  const at::Tensor patches = shift_.addcmul(batch.tensors[0], scale_).to(context.type);
+  // Rounded as transformers rounds it: a last bit of the pixels shows in the fourth digit of B/16's gradient.
+  const at::Tensor patches = batch.tensors[0].div(255).sub_(mean_).div_(deviation_).to(context.type);
   return {patches.view({-1, config.network.patch_values()}), batch.packings[0], batch.packings[1]};
 }
 

@@ -39,7 +39,7 @@ class Classifier {
 
  private:
   const Machine& machine_;
-  ops::Tensor scale_, shift_;  // from a patch's bytes to what the model sees
+  ops::Tensor mean_, deviation_;  // for each of an image's values
 };
 
 }  // namespace headroom::tasks
