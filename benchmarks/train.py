@@ -25,7 +25,11 @@ def parse_options() -> tuple[argparse.Namespace, ModuleType]:
     add = parser.add_argument
     add("--steps", type=harness.positive, help="timed updates a round (default: 5, or 60 on a GPU)")
     add("--warmup", type=harness.positive, help="updates before those (default: 2, or 10 on a GPU)")
-    add("--batch-size", type=harness.positive, help=f"default: {workload.BATCH_SIZES}, or less on a small card")
+    add(
+        "--batch-size",
+        type=harness.positive,
+        help=f"default: {workload.BATCH_SIZES}, or less on a small card",
+    )
     add("--from-scratch", action="store_true", help="random weights, with the sizes of --model")
     add("--peers", type=Peer.parse_list, help=f"comma-separated: {Peer.NAMES}; or none")
     workload.add_options(parser)

@@ -12,9 +12,9 @@ namespace headroom::data {
 namespace {
 
 constexpr size_t job_bytes = size_t{1} << 19;
-constexpr size_t max_line_bytes = size_t{1} << 18;  // a longer line is not worth tokenizing
+constexpr size_t max_line_bytes = size_t{1} << 18;      // a longer line is not worth tokenizing
 constexpr size_t max_remembered_ids = size_t{1} << 23;  // for a language, over all threads
-constexpr int max_threads = 8;  // more would wait for the one that reads
+constexpr int max_threads = 8;                          // more would wait for the one that reads
 
 // One thread's tokenizer for one language. Most words recur, and finding one here is far quicker than
 // sentencepiece.
