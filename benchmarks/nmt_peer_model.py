@@ -1,32 +1,28 @@
-"""Headroom's encoder-decoder in plain PyTorch, written for speed: joined projections, and no needless mask."""
+"""Headroom's encoder-decoder in plain PyTorch, written for speed: joined projections and few masks."""
 
 import argparse
 import math
-import os
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn import functional
 
 
+class Output(NamedTuple):
+    loss: Any
+
+
 def attend(q: Any, k: Any, v: Any, mask: Any, causal: bool, dropout: float) -> Any:
     """Each of q, k and v is [sentences, heads, tokens, head width]. `mask` is added to the scores."""
-    mode = os.environ.get("ATT", "")
-    if q.is_cuda or mode == "sdpa":
+    if q.is_cuda:
         return functional.scaled_dot_product_attention(q, k, v, mask, dropout, causal)
-    if mode == "sdpa32":
-        with torch.autocast("cpu", enabled=False):
-            return functional.scaled_dot_product_attention(q.float(), k.float(), v.float(), mask, dropout, causal).to(q.dtype)
+    # For short sentences on a CPU, this is twice as fast in bf16 as SDPA in either type, and as fast in fp32.
     if causal:
         mask = torch.full((q.size(2), q.size(2)), -math.inf).triu(1)
-    with torch.autocast("cpu", enabled=mode != "mm32" and q.dtype != torch.float32):
-        if mode == "mm32":
-            q, k, v = q.float(), k.float(), v.float()
-        scores = (q * q.size(3) ** -0.5) @ k.transpose(2, 3)
-        if mask is not None:
-            scores = scores + mask.to(scores.dtype)
-        return functional.dropout(scores.softmax(3), dropout) @ v
+    scores = (q * q.size(3) ** -0.5) @ k.transpose(2, 3)
+    if mask is not None:
+        scores = scores + mask.to(scores.dtype)
+    return functional.dropout(scores.softmax(3), dropout) @ v
 
 
 class Attention(torch.nn.Module):  # type: ignore[misc]
@@ -93,7 +89,7 @@ class Seq2Seq(torch.nn.Module):  # type: ignore[misc]
         x = table(ids) * self.sizes.width**0.5 + self.sinusoids[: ids.size(1)]
         return functional.dropout(x, self.sizes.dropout)
 
-    def forward(self, source: Any, target: Any, labels: Any, source_mask: Any) -> SimpleNamespace:
+    def forward(self, source: Any, target: Any, labels: Any, source_mask: Any) -> Output:
         """Padding is id 0. The target's needs no mask, as only padding comes after it."""
         x = self.embed(self.source, source)
         for layer in self.encoder:
@@ -104,6 +100,6 @@ class Seq2Seq(torch.nn.Module):  # type: ignore[misc]
             x = layer(x, source_mask, memory)
         logits = self.output(self.decoder_norm(x)).flatten(0, 1)
         smoothing = self.sizes.label_smoothing
-        return SimpleNamespace(
+        return Output(
             loss=functional.cross_entropy(logits, labels.flatten(), ignore_index=0, label_smoothing=smoothing)
         )
