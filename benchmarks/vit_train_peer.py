@@ -1,7 +1,7 @@
 """Trains a ViT in PyTorch. It takes vit-train's flags, and train.py runs it.
 
-Its weights are random, which takes the same time. Its batch is on the device beforehand, so unlike Headroom it
-neither decodes nor augments.
+Its weights are random, which takes the same time. Its batch is on the device beforehand, so unlike Headroom
+it neither decodes nor augments.
 """
 
 import argparse
@@ -38,7 +38,8 @@ def make_config(options: argparse.Namespace) -> dict[str, int]:
 
 def choose_cpu_attention(model: Vit, options: argparse.Namespace) -> None:
     """On a CPU, two matrix products and a softmax can be faster than the fused attention."""
-    block, seconds = model.blocks[0], {}
+    block = model.blocks[0]
+    seconds: dict[bool, float] = {}
     x = torch.randn(options.batch_size, *model.positions.shape[1:])
     precision = options.peer.precision
     for plain in [False, True] * 3:

@@ -41,7 +41,8 @@ Alpha alpha_of(TIFF* tiff) {
   const uint16_t* kinds = nullptr;
   TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &samples);
   TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
-  return samples == 2 && extras == 1 && kinds[0] == EXTRASAMPLE_UNASSALPHA ? Alpha::straight : Alpha::premultiplied;
+  return samples == 2 && extras == 1 && kinds[0] == EXTRASAMPLE_UNASSALPHA ? Alpha::straight
+                                                                           : Alpha::premultiplied;
 }
 
 // What a decoder has yet to read.
