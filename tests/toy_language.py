@@ -28,7 +28,7 @@ def write_pairs(folder, name, count, seed):
 
 
 def write_corpus(folder):
-    """Writes train.*, valid.* and vocab.*. The target's vocabulary is the larger, so the two cannot be mixed up."""
+    """Writes train.*, valid.* and vocab.*. The vocabularies differ in size, so a mix-up shows."""
     specials = ["<blank>", "<s>", "</s>"]
     spare = [f"spare{i}" for i in range(150)]
     (folder / "vocab.aa").write_text(as_text(specials + WORDS))
