@@ -10,7 +10,7 @@ import pytest
     ("flags", "words"),
     [
         (["--stpes", 3], "did you mean --steps?"),
-        (["--batch_size", 3], "did you mean --batch-size?"),
+        (["--batchsize", 3], "did you mean --batch-size?"),
         (["--steps", "many"], "--steps must be a whole number"),
         (["--steps", 1.5], "--steps must be a whole number"),
         (["--steps"], "steps"),

@@ -26,7 +26,8 @@ def test_raw_text_needs_no_other_setting(nmt):
         "shared embeddings",
         "subwords",
         "dropout 0.3",
-        "149 pairs for validation",
+        "146 pairs for validation",
+        "149 held out",  # with those that have the same source
     ]:
         assert choice in result.stderr
     assert nmt.run("nmt-translate", "runs/nmt-train-aa-bb", stdin="ba den\n").stdout.count("\n") == 1

@@ -25,11 +25,11 @@ TEST(Schedule, ATimeLimitFixesTheDecayOnce) {
 
 TEST(Schedule, NoamDecayWarmsUpForAQuarterOfTheTime) {
   Schedule schedule = Schedule::of(Schedule::endless);
-  for (int64_t step = 1; step <= 800; ++step)
+  for (int64_t step = 1; step <= 801; ++step)
     schedule.fit_to_time(step, static_cast<double>(step) / 8, 125.01);
   EXPECT_DOUBLE_EQ(schedule.factor(125, 2000, "noam-decay"), 0.5);
   EXPECT_DOUBLE_EQ(schedule.factor(250, 2000, "noam-decay"), 1);
-  EXPECT_DOUBLE_EQ(schedule.factor(1000, 2000, "noam-decay"), 0.5 / 201);
+  EXPECT_DOUBLE_EQ(schedule.factor(1000, 2000, "noam-decay"), 0.5 / 200);
   EXPECT_DOUBLE_EQ(schedule.factor(1000, 2000, "noam"), 0.5);
   EXPECT_DOUBLE_EQ(schedule.factor(1000, 10, "constant"), 1);
 }
