@@ -88,6 +88,7 @@ std::vector<std::string> learn_subwords(VocabSettings& s) {
   if (text.corpora.empty()) throw BadInput("no text was given; name a file");
   const data::PairSurvey survey(text);
   std::vector<std::string_view> lines;
+  lines.reserve(survey.sample.size());
   for (const data::TextPair& pair : survey.sample) lines.emplace_back(pair.source);
   const auto subwords = data::Subwords::learn(lines, static_cast<int32_t>(std::exchange(s.size, 0)), options);
   save(s, s.save_vocab + ".model", subwords.bytes());
