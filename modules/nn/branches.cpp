@@ -1,12 +1,17 @@
 #include "nn/branches.h"
 
+#include "runtime/error.h"
+
 namespace headroom::nn {
 
 SelfAttention::SelfAttention(Parameters& parameters, const std::string& name, const BlockSpec& block)
     : spec(block),
       qkv(parameters, name + ".c_attn", spec.width, 3 * spec.width, spec.deviation),
       out(parameters, name + ".c_proj", spec.width, spec.width, spec.branch_deviation),
-      dropout{parameters.add_dropout_site(), spec.attention_dropout} {}
+      dropout{parameters.add_dropout_site(), spec.attention_dropout} {
+  if (spec.width % spec.heads != 0)
+    throw BadInput("a width of {} cannot be divided among {} heads", spec.width, spec.heads);
+}
 
 Tensor SelfAttention::operator()(const Context& context, const Tensor& x, const Packing& packing,
                                  const LayerCache* cache) const {

@@ -37,9 +37,6 @@ models::Gpt2Config read_gpt2_config(const fs::path& folder) {
 
 LanguageModel::LanguageModel(const models::Gpt2Config& config, data::ByteBpe bpe)
     : tokenizer(std::move(bpe)), network(parameters, config) {
-  if (config.width % config.heads != 0) {
-    throw BadInput("a width of {} cannot be divided among {} heads", config.width, config.heads);
-  }
   if (tokenizer.size() > config.vocabulary) {
     throw BadInput(
         "the tokenizer has {} tokens but the model only {}; in transformers, call resize_token_embeddings "

@@ -2,6 +2,7 @@
 
 #include "decode/search_settings.h"
 #include "formats/hub.h"
+#include "formats/model_config.h"
 #include "formats/safetensors.h"
 #include "runtime/json.h"
 #include "tasks/limits.h"
@@ -29,8 +30,6 @@ constexpr auto sizes =
 
 TranslationConfig checked(TranslationConfig config, const data::PairTokenizer& tokenizer) {
   models::Seq2SeqConfig& network = config.network;
-  if (network.width % network.heads != 0)
-    throw BadInput("a width of {} cannot be divided among {} heads", network.width, network.heads);
   if (network.width % 2 != 0)
     throw BadInput("the width must be even, for its sines and cosines, and {} is not", network.width);
   if (network.shared_embeddings && !tokenizer.joint())
@@ -48,23 +47,19 @@ fs::path find_translation_model(const std::string& name) {
 }
 
 TranslationConfig read_translation_config(const fs::path& folder) {
-  const fs::path path = folder / "config.json";
-  return read_json(path, [&](const nlohmann::json& json) {
-    if (json.value("model_type", "") != model_type)
-      throw BadInput("{} is not a model that nmt-train made", folder.string());
-    const auto size = [&](const char* key, int64_t most) {
-      const int64_t value = json.at(key);
-      if (value < 1 || value > most)
-        throw BadInput("{} has {} = {}, outside 1 to {}", path.string(), key, value, most);
-      return value;
-    };
-    TranslationConfig config{.network = {.shared_embeddings = json.at("shared_embeddings"),
-                                         .epsilon = json.at("layer_norm_epsilon")},
-                             .source_end = json.at("add_source_eos"),
-                             .longest_source = size("longest_source", decode::longest_sentence - 1)};
-    for (const auto& [key, member, most] : sizes) config.network.*member = size(key, most);
-    return config;
-  });
+  return formats::ModelConfig::read(
+      folder / "config.json", "translator", [&](const formats::ModelConfig& file) {
+        const nlohmann::json& json = file.json;
+        if (json.value("model_type", "") != model_type)
+          throw BadInput("{} is not a model that nmt-train made", folder.string());
+        const auto size = [&](const char* key, int64_t most) { return file.size(key, json.at(key), most); };
+        TranslationConfig config{.network = {.shared_embeddings = json.at("shared_embeddings"),
+                                             .epsilon = json.at("layer_norm_epsilon")},
+                                 .source_end = json.at("add_source_eos"),
+                                 .longest_source = size("longest_source", decode::longest_sentence - 1)};
+        for (const auto& [key, member, most] : sizes) config.network.*member = size(key, most);
+        return config;
+      });
 }
 
 TranslationModel::TranslationModel(const TranslationConfig& settings, data::PairTokenizer pair_tokenizer)

@@ -10,8 +10,6 @@ namespace headroom::tasks {
 namespace {
 
 models::VitConfig checked(const models::VitConfig& config) {
-  if (config.width % config.heads != 0)
-    throw BadInput("a width of {} cannot be divided among {} heads", config.width, config.heads);
   if (config.classes < 1 || config.classes > max_classes)
     throw BadInput("the model has {} classes, outside 1 to {}", config.classes, max_classes);
   if (config.tokens() > max_positions) {
