@@ -16,6 +16,22 @@ Result = TypeVar("Result")
 FOLDER = Path(__file__).resolve().parent
 # glibc then keeps freed memory, so PyTorch does not fault in fresh pages at every update.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
+AVX2_ONLY = {
+    "HEADROOM_CPU": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "CT2_FORCE_CPU_ISA": "AVX2",
+}
+
+
+class CapAtAvx2(argparse.Action):
+    def __call__(self, *_arguments: object, **_keywords: object) -> None:
+        os.environ.update(AVX2_ONLY)
+
+
+def capped() -> bool:
+    return AVX2_ONLY.items() <= os.environ.items()
 
 
 class RunError(Exception):
@@ -37,6 +53,7 @@ def common_options(description: str | None) -> argparse.ArgumentParser:
     add("--rounds", type=positive, default=3, help="processes for each contender (default: 3)")
     add("--threads", type=positive, help="for every contender (default: each one's own choice)")
     add("--precision", help="Headroom's (default: its own choice)")
+    add("--avx2", action=CapAtAvx2, nargs=0, help="hide wider instructions from every contender")
     add("headroom_flags", nargs="*", metavar="-- FLAG", help="more flags for Headroom")
     return parser
 
@@ -68,6 +85,8 @@ def gpu_fact(field: str) -> str:
 def describe_machine(options: argparse.Namespace) -> str:
     name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cpu = f"{name[1] if name else platform.machine()}, {len(os.sched_getaffinity(0))} logical cores"
+    if capped():
+        cpu += ", capped at AVX2"
     if options.threads:
         cpu += f", --threads {options.threads}"
     return f"{gpu_fact('name')}; {cpu}" if options.device == "cuda" else cpu
@@ -78,7 +97,8 @@ def fastest_precision(device: str) -> str:
     if device == "cuda":
         capability = float(gpu_fact("compute_cap"))
         return "bf16" if capability >= 8 else "fp16" if capability >= 7 else "fp32"
-    return "bf16" if re.search(r"\b(avx512_|amx_)?bf16\b", Path("/proc/cpuinfo").read_text()) else "fp32"
+    has_bf16 = re.search(r"\b(avx512_|amx_)?bf16\b", Path("/proc/cpuinfo").read_text())
+    return "bf16" if has_bf16 and not capped() else "fp32"
 
 
 def run(command: Sequence[object], environment: Mapping[str, str]) -> tuple[float, str]:

@@ -51,10 +51,10 @@ raw::Operand operand(const Tensor& matrix) {
   return {matrix.data_ptr(), matrix.stride(by_rows ? 0 : 1), !by_rows};
 }
 
-void matmul(const Table& table, const MatmulCall& c) {
+void matmul(const Table& table, int integer_bits, const MatmulCall& c) {
   launch(table.matmul, c.a,
          {scalar_of(c.a), scalar_of(c.out), c.a.size(0), c.b.size(1), c.a.size(1), operand(c.a), operand(c.b),
-          dense(c.bias), dense(c.out), c.out.size(1), c.accumulate});
+          dense(c.bias), dense(c.out), c.out.size(1), c.accumulate, integer_bits > 8 || c.coarse ? integer_bits : 0});
 }
 
 void column_sum(const Table& table, const Tensor& x, const Tensor& sums) {
@@ -173,9 +173,9 @@ void adamw(const Table& table, const AdamWCall& c) {
 
 }  // namespace
 
-Kernels fused_kernels(const raw::KernelTable& table) {
+Kernels fused_kernels(const raw::KernelTable& table, int integer_bits) {
   const auto bound = [&table](auto function) { return std::bind_front(function, std::cref(table)); };
-  return {bound(matmul),         bound(column_sum),   bound(bias_activation),
+  return {std::bind_front(bound(matmul), integer_bits),         bound(column_sum),   bound(bias_activation),
           bound(add_layer_norm), bound(attention),    bound(cross_entropy),
           bound(embedding),      bound(squared_norm), bound(adamw)};
 }

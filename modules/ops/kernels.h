@@ -33,6 +33,7 @@ struct Dropout {
 struct MatmulCall {
   Tensor a, b, bias, out;
   bool accumulate = false;
+  bool coarse = false;  // 8 bits will do
 };
 
 struct NormCall {
@@ -97,7 +98,7 @@ struct Kernels {
 Kernels reference_kernels();
 
 // Our own, from cpu/ or cuda/. Attention that the table does not serve goes to the reference.
-Kernels fused_kernels(const raw::KernelTable& table);
+Kernels fused_kernels(const raw::KernelTable& table, int integer_bits = 0);
 
 // LibTorch's attention on a GPU for long sequences of one length, and `otherwise` for the rest.
 decltype(Kernels::attention) with_libtorch_attention(decltype(Kernels::attention) otherwise);

@@ -23,7 +23,7 @@ Tensors apply(const Context& context, const Tensors& inputs, Run run) {
 Tensor product(const Kernels& kernels, const Tensor& a, const Tensor& b, at::ScalarType type,
                const Tensor& bias = {}) {
   Tensor out = at::empty({a.size(0), b.size(1)}, a.options().dtype(type));
-  kernels.matmul({.a = a, .b = b, .bias = bias, .out = out});
+  kernels.matmul({.a = a, .b = b, .bias = bias, .out = out, .coarse = type == a.scalar_type()});
   return out;
 }
 

@@ -27,8 +27,6 @@ std::string cpu_name() {
   return name.empty() ? "CPU" : name;
 }
 
-bool cpu_has_bf16() { return field("/proc/cpuinfo", "flags").find("avx512_bf16") != std::string::npos; }
-
 int64_t host_memory_available(const fs::path& root) {
   int64_t available = number(root / "proc/meminfo", "MemAvailable") << 10;
   // The page cache is charged to a cgroup too, but gives way.

@@ -10,7 +10,6 @@
 namespace headroom {
 
 std::string cpu_name();
-bool cpu_has_bf16();
 
 // The most that this process can hold without swapping or passing its cgroup's limit.
 int64_t host_memory_available(const fs::path& root = "/");

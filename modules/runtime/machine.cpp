@@ -9,6 +9,7 @@
 #include <charconv>
 
 #include "runtime/cpu_allocator.h"
+#include "runtime/cpu_features.h"
 #include "runtime/error.h"
 #include "runtime/host.h"
 #include "runtime/log.h"
@@ -62,19 +63,22 @@ void open_gpu(int index, Machine& machine) {
   machine.overhead = gpu_overhead;
 }
 
-c10::ScalarType choose_type(const std::string& precision, const Machine& machine) {
-  const bool gpu = machine.device.is_cuda();
-  if (precision == "auto") {
-    if (gpu ? machine.capability >= 80 : cpu_has_bf16()) return c10::kBFloat16;
-    return machine.capability >= 70 ? c10::kHalf : c10::kFloat;
+std::string fastest_precision(const Machine& machine) {
+  if (machine.device.is_cuda()) return machine.capability >= 80 ? "bf16" : (machine.capability >= 70 ? "fp16" : "fp32");
+  if (cpu_features().bf16) return "bf16";
+  return cpu_features().avx2 && !machine.reference_kernels ? "int16" : "fp32";
+}
+
+void set_precision(const std::string& precision, Machine& machine) {
+  if (precision.starts_with("int")) {
+    if (machine.device.is_cuda() || machine.reference_kernels)
+      throw BadInput("only our CPU kernels have --precision {}; give --precision auto", precision);
+    machine.integer_bits = precision == "int16" ? 16 : 8;
   }
-  if (precision == "fp32") return c10::kFloat;
-  if (precision == "fp16") return c10::kHalf;
-  if (precision != "bf16")
-    throw BadInput("this version has no --precision {}; use auto, fp32, bf16 or fp16", precision);
-  if (gpu && machine.capability < 80)
+  if (precision == "fp16") machine.type = c10::kHalf;
+  if (precision == "bf16" || precision == "int8") machine.type = c10::kBFloat16;
+  if (precision == "bf16" && machine.device.is_cuda() && machine.capability < 80)
     throw BadInput("the {} has no bf16; give --precision auto", machine.name);
-  return c10::kBFloat16;
 }
 
 }  // namespace
@@ -95,12 +99,13 @@ Machine open_machine(const MachineSettings& settings) {
   }
   machine.memory = std::min(machine.memory, settings.memory.value_or(machine.memory));
   use_caching_cpu_allocator((gpu ? host_memory : machine.memory) - host_overhead);
-  machine.type = choose_type(settings.precision, machine);
+  set_precision(settings.precision == "auto" ? fastest_precision(machine) : settings.precision, machine);
   return machine;
 }
 
 std::string Machine::describe() const {
-  const char* precision = type == c10::kFloat ? "fp32" : (type == c10::kHalf ? "fp16" : "bf16");
+  std::string precision = type == c10::kFloat ? "fp32" : (type == c10::kHalf ? "fp16" : "bf16");
+  if (integer_bits > 0) precision = fmt::format("int{}", integer_bits);
   const std::string place =
       device.is_cuda() ? fmt::format("{} ({})", device.str(), name)
                        : fmt::format("cpu ({}, {} thread{})", name, threads, threads == 1 ? "" : "s");

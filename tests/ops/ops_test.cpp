@@ -13,6 +13,7 @@
 #include "ops/ops.h"
 #include "ops/reference/reference.h"
 #include "ops/trials.h"
+#include "runtime/cpu_features.h"
 #include "tests/support.h"
 
 namespace headroom::ops {
@@ -56,17 +57,31 @@ TEST(Reference, MatchesFloat64InEveryPrecision) {
     expect_parity(reference_kernels(), type);
 }
 
+// Runs `check` as each kind of CPU that this one can stand in for. oneDNN serves the AMX path on any with bf16.
+void as_every_cpu(const std::function<void()>& check) {
+  const CpuFeatures own = cpu_features();
+  const auto as = [&](const char* name, int64_t target, CpuFeatures features) {
+    SCOPED_TRACE(name);
+    hwy::SetSupportedTargetsForTest(target);
+    cpu_features() = features;
+    check();
+  };
+  as("itself", 0, own);
+  if (own.bf16) as("the other bf16", HWY_AVX3, {.avx512 = true, .bf16 = true, .amx = !own.amx});
+  if (own.avx512) as("plain AVX-512", HWY_AVX3, {.avx512 = true});
+  if (own.vnni256) as("AVX2 with VNNI", HWY_AVX2, {.avx512 = true, .vnni256 = true});
+  if (own.avx2) as("plain AVX2", HWY_AVX2, {.avx512 = true});
+  as("no vectors", HWY_SCALAR, {.avx512 = true});
+  hwy::SetSupportedTargetsForTest(0);
+  cpu_features() = own;
+}
+
 TEST(Fused, MatchesFloat64OnEveryInstructionSet) {
   if (!machine.device.is_cpu()) GTEST_SKIP();
-  for (const int64_t target : {int64_t{0}, int64_t{HWY_AVX2}, int64_t{HWY_SCALAR}}) {
-    hwy::SetSupportedTargetsForTest(0);
-    if (target != 0 && target != HWY_SCALAR && (hwy::SupportedTargets() & target) == 0) continue;
-    hwy::SetSupportedTargetsForTest(target);
-    SCOPED_TRACE(target);
+  as_every_cpu([] {
     for (const at::ScalarType type : {at::kFloat, at::kBFloat16})
       expect_parity(fused_kernels(cpu::kernel_table()), type);
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 TEST(Fused, MatchesFloat64OnTheGpu) {
@@ -81,26 +96,60 @@ TEST(Fused, MatchesFloat64OnTheGpu) {
   if (machine.capability >= 80) expect_parity(kernels, at::kBFloat16);
 }
 
-// Sizes that cross each of the CPU product's limits: reduction steps, row parts and slabs.
-TEST(Fused, MultipliesInEveryLayout) {
-  const Kernels kernels = choose_kernels(machine);
+// Sizes that cross each of the CPU product's limits: tiles, strips, parts of b, steps and layers.
+void expect_products(const Kernels& kernels, at::ScalarType type, double tolerance) {
   for (const auto [m, n, k] : std::vector<std::array<int64_t, 3>>{
-           {1, 1, 1}, {3, 200, 33}, {70, 1, 2500}, {2200, 70, 2080}, {33, 1500, 1}, {5, 7, 0}}) {
+           {1, 1, 1}, {3, 200, 33}, {70, 1, 2500}, {1800, 17, 1601}, {33, 1500, 1}, {101, 1100, 300}, {5, 7, 0}}) {
     for (int variant = 0; variant < 8; ++variant) {
-      const at::ScalarType type =
-          (variant & 4) != 0 ? at::kFloat : (machine.device.is_cpu() ? at::kBFloat16 : machine.type);
       const auto random = [&](int64_t rows, int64_t columns, bool transposed) {
-        return (transposed ? at::randn({columns, rows}).t() : at::randn({rows, columns}))
-            .to(machine.device, type);
+        return (transposed ? at::randn({columns, rows}).t() : at::randn({rows, columns})).to(machine.device, type);
       };
+      const bool adds = (variant & 4) != 0;
       const Tensor a = random(m, k, (variant & 1) != 0), b = random(k, n, (variant & 2) != 0);
-      const Tensor out = at::randn({m, n}).to(machine.device);
-      const Tensor expected = out + a.to(at::kDouble).mm(b.to(at::kDouble));
-      kernels.matmul({.a = a, .b = b, .out = out, .accumulate = true});
-      EXPECT_LT((out - expected).norm().item<double>(), 1e-5 * expected.norm().item<double>())
-          << m << " " << n << " " << k << " " << variant;
+      const Tensor bias = adds ? Tensor() : random(1, n, false)[0];
+      const Tensor out = at::randn({m, n}).to(machine.device, adds ? at::kFloat : type);
+      const Tensor expected = a.to(at::kDouble).mm(b.to(at::kDouble)) + (adds ? out : bias);
+      kernels.matmul({.a = a, .b = b, .bias = bias, .out = out, .accumulate = adds, .coarse = true});
+      EXPECT_LT((out - expected).norm().item<double>(),
+                std::max(tolerance, trial_tolerance(out.scalar_type())) * expected.norm().item<double>())
+          << m << " x " << n << " x " << k << ", variant " << variant << ", " << type;
     }
   }
+}
+
+TEST(Fused, MultipliesInEveryLayout) {
+  if (!machine.device.is_cpu()) {
+    for (const at::ScalarType type : {at::kFloat, machine.type}) expect_products(choose_kernels(machine), type, 0);
+    return;
+  }
+  as_every_cpu([] {
+    for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) expect_products(fused_kernels(cpu::kernel_table()), type, 0);
+    expect_products(fused_kernels(cpu::kernel_table(), 16), at::kFloat, 4e-4);
+    expect_products(fused_kernels(cpu::kernel_table(), 8), at::kBFloat16, 2e-2);
+  });
+}
+
+// Row 0 is as large as a sum can be, 1 is zero, 2 and 3 are tiny and huge, and 4 and 5 are not finite.
+TEST(Fused, IntegerProductsKeepEachRowsOwnScale) {
+  if (!machine.device.is_cpu()) GTEST_SKIP();
+  as_every_cpu([] {
+    for (const int bits : {16, 8}) {
+      const Tensor rows = at::randn({1, 512}).expand({6, 512}).clone();
+      rows[1].zero_();
+      rows[2].mul_(1e-12);
+      rows[3].mul_(1e12);
+      rows[4][300].fill_(NAN);
+      rows[5][7].fill_(INFINITY);
+      const Tensor a = rows.to(bits == 16 ? at::kFloat : at::kBFloat16), b = a.slice(0, 0, 1).t();
+      const Tensor expected = a.to(at::kFloat).mm(b.to(at::kFloat)).slice(0, 0, 4);
+      for (const Tensor& left : {a, a.t().contiguous().t()}) {
+        const Tensor out = at::randn({6, 1});
+        fused_kernels(cpu::kernel_table(), bits).matmul({.a = left, .b = b, .out = out, .coarse = true});
+        EXPECT_TRUE(out.slice(0, 0, 4).allclose(expected, bits == 16 ? 1e-4 : 5e-3, 0)) << out;
+        EXPECT_FALSE(out.slice(0, 4).isfinite().any().item<bool>()) << out;
+      }
+    }
+  });
 }
 
 class Oracle : public testing::Test {

@@ -42,8 +42,8 @@ def first_gradient(headroom, model, *flags):
     return torch.cat(pieces)
 
 
-def expected_gradient(model, tokenizer):
-    ids = tokenizer(TEXT, return_tensors="pt").input_ids
+def expected_gradient(model, tokenizer, text=TEXT):
+    ids = tokenizer(text, return_tensors="pt").input_ids
     loss = model(ids, labels=ids).loss
     loss.backward()
     return loss.item(), torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
@@ -72,6 +72,23 @@ def test_gradient_in_16_bits(headroom, precision, tolerance):
     model, tokenizer = load(headroom.model)
     ours = first_gradient(headroom, model, "--precision", precision, "--clip", 0)
     assert error("gradient", ours, expected_gradient(model, tokenizer)[1]) < tolerance
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="only a CPU has integer products")
+def test_default_precisions_are_as_close_as_autocast(folder, headroom):
+    model, tokenizer = load(folder)
+    text = (Path(__file__).parents[2] / "LICENSE").read_text()[: model.config.n_positions - 2].strip() + "\n"
+    (headroom.folder / "short.txt").write_text(text)
+    with torch.autocast("cpu", torch.bfloat16):
+        autocast = expected_gradient(model, tokenizer, text)[1]
+    exact = expected_gradient(load(folder)[0].double(), tokenizer, text)[1]
+    errors = {}
+    for precision in ["int16", "bf16", "int8"]:
+        shutil.rmtree(headroom.folder / "run", ignore_errors=True)
+        ours = first_gradient(headroom, model, "--precision", precision, "--clip", 0)
+        errors[precision] = error(precision, ours, exact)
+    assert 5 * errors["int16"] < errors["bf16"] < error("autocast", autocast, exact)
+    assert errors["bf16"] < errors["int8"] < 0.2
 
 
 def test_ten_updates_and_the_exported_model(folder, headroom):

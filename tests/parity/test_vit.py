@@ -119,8 +119,8 @@ def test_parameter_counts(headroom, model, count):
 
 
 def test_logits_loss_and_gradient(folder, tiny, headroom):
-    model = load(folder)
-    pixels = write_batch(headroom, folder, model)
+    model = load(folder).double()
+    pixels = write_batch(headroom, folder, model).double()
     first = headroom.folder / "data" / model.config.id2label[0] / "1.png"
     logits = torch.frombuffer(probe("logits", folder, DEVICE, first), dtype=torch.float32)
     assert error("logits", logits, model(pixels[:1]).logits[0].detach()) < 1e-4

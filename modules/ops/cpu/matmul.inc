@@ -1,148 +1,182 @@
-// A task takes a block of the output. It packs its part of b into panels that stay in the L2 cache, streams
-// strips of a past them, and finishes each strip (bias, rounding or accumulation) while that is still cached.
-
-constexpr int64_t strip_rows = 64;
-
-template <class T, class Out>
-HWY_INLINE void finish_row(const raw::Matmul& call, const float* sums, int64_t row, int64_t column,
-                           int64_t width) {
-  Out* out = row_of<Out>(call.out, row, call.out_stride) + column;
-  const T* bias = row_of<T>(call.bias, column, 1);
-  if (call.accumulate) {
-    along(width, [=](auto at) HEADROOM_INLINED { at.set(out, at.get(sums) + at.get(out)); });
-  } else if (bias != nullptr) {
-    along(width, [=](auto at) HEADROOM_INLINED { at.set(out, at.get(sums) + at.get(bias)); });
-  } else {
-    convert_row(sums, out, width);
-  }
-}
-
-template <class T>
-void finish_row(const raw::Matmul& call, const float* sums, int64_t row, int64_t column, int64_t width) {
-  if (call.out_type == Scalar::f32) return finish_row<T, float>(call, sums, row, column, width);
-  finish_row<T, T>(call, sums, row, column, width);
-}
+// A task takes a block of the output. It packs a part of b that stays in the L2 cache, and streams strips of a
+// past it.
 
 template <class T>
 Matrix<T> matrix_of(const raw::Operand& operand) {
   return {static_cast<const T*>(operand.data), operand.stride, operand.transposed};
 }
 
+// The output from a corner on. A bias is widened into `bias`, which has room for `width`.
+template <class T>
+Output output_of(const raw::Matmul& call, int64_t row, int64_t column, int64_t width, float* bias) {
+  const Output out = Output{call.out, call.out_stride, call.out_type != Scalar::f32}.from(row, column);
+  if (call.accumulate) return out.plus(static_cast<float*>(out.data), out.stride);
+  if (call.bias == nullptr) return out;
+  convert_row(row_of<T>(call.bias, column, 1), bias, width);
+  return out.plus(bias, 0);
+}
+
+// Four distant rows of weights at once keep more memory reads in flight.
+template <class T>
+void dot_columns(const T* x, Matrix<T> b, int64_t depth, int64_t width, float* sums) {
+  const int64_t apart = divide_up(width, 4);
+  for (int64_t j = 0; j < apart; ++j) {
+    const T* weights[4];
+    Floats sum[4];
+    unrolled<4>([&](int i) HEADROOM_INLINED { weights[i] = b.from(0, std::min(j + i * apart, width - 1)).data; });
+    along(depth, [&](auto at) HEADROOM_INLINED {
+      const Floats input = at.get(x);
+      unrolled<4>([&](int i) HEADROOM_INLINED { sum[i] = sum[i] + input * at.get(weights[i]); });
+    });
+    unrolled<4>([&](int i) HEADROOM_INLINED { sums[j + i * apart] = lane_sum(sum[i]); });
+  }
+}
+
 // Decoding reads each weight once, so packing would only add to the time.
 template <class T>
 void matmul_few_rows(const raw::Matmul& call) {
   constexpr int64_t group = 64;
-  const Matrix<T> a = matrix_of<T>(call.a);
-  const Matrix<T> b = matrix_of<T>(call.b);
-  parallel_parts(divide_up(call.n, group), group * call.k,
-                 [&](int64_t /*part*/, int64_t begin, int64_t end) HWY_ATTR {
-                   for (int64_t column = begin * group; column < end * group; column += group) {
-                     const int64_t width = std::min(group, call.n - column);
-                     for (int64_t row = 0; row < call.m; ++row) {
-                       const T* x = a.from(row, 0).data;
-                       float sums[group];
-                       // Four distant rows of weights at once keep more memory reads in flight.
-                       for (int64_t j = 0; j < std::min(group / 4, width); ++j) {
-                         const auto weights = [&](int64_t i) {
-                           return b.from(0, column + std::min(j + i * group / 4, width - 1)).data;
-                         };
-                         const T *w0 = weights(0), *w1 = weights(1), *w2 = weights(2), *w3 = weights(3);
-                         Floats sum[4];
-                         along(call.k, [&](auto at) HEADROOM_INLINED {
-                           const Floats input = at.get(x);
-                           sum[0] = sum[0] + input * at.get(w0);
-                           sum[1] = sum[1] + input * at.get(w1);
-                           sum[2] = sum[2] + input * at.get(w2);
-                           sum[3] = sum[3] + input * at.get(w3);
-                         });
-                         for (int64_t i = 0; i < 4; ++i) sums[j + i * group / 4] = lane_sum(sum[i]);
-                       }
-                       finish_row<T>(call, sums, row, column, width);
-                     }
-                   }
-                 });
+  const Matrix<T> a = matrix_of<T>(call.a), b = matrix_of<T>(call.b);
+  parallel_parts(divide_up(call.n, group), group * call.k, [&](int64_t /*part*/, int64_t begin, int64_t end) HWY_ATTR {
+    for (int64_t column = begin * group; column < end * group; column += group) {
+      const int64_t width = std::min(group, call.n - column);
+      float sums[group] = {}, bias[group];
+      const Output out = output_of<T>(call, 0, column, width, bias);
+      for (int64_t row = 0; row < call.m; ++row) {
+        dot_columns(a.from(row, 0).data, b.from(0, column), call.k, width, sums);
+        out.from(row, 0).write_rows(sums, 0, 1, width);
+      }
+    }
+  });
 }
 
-// How a product of `rows` rows is cut into tasks, and a task's reduction into steps.
-struct Blocking {
-  int64_t rows, columns, depth;
+constexpr int64_t strip_rows = 96;  // whole tiles and whole groups
 
-  Blocking(const raw::Matmul& call, int64_t all_rows, int64_t element_size) {
+// How a product is cut into tasks, and a task into steps along the reduction and parts of b.
+struct Blocking {
+  int64_t rows, columns, depth;  // of a task
+  int64_t step, cached_columns;
+
+  Blocking(const raw::Matmul& call, int64_t per_word, int64_t depth_unit) {
     static const int64_t cache = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 512L << 10);
-    constexpr int64_t step_bytes = 2048;  // of a row of a
-    const auto even = [](int64_t size, int64_t parts, int64_t step) {
-      return round_up(divide_up(size, parts), step);
+    const auto even = [](int64_t size, int64_t parts, int64_t unit) {
+      return round_up(divide_up(size, parts), unit);
     };
-    const int64_t steps = divide_up(std::max<int64_t>(call.k, 1) * element_size, step_bytes);
-    depth = even(std::max<int64_t>(call.k, 1), steps, depth_step);
-    const int64_t panels = divide_up(call.n, panel_width);
-    const int64_t cached_panels =
-        std::clamp<int64_t>(cache / 4 / (depth * element_size * panel_width), 2, 16);
-    // Over several steps the block's sums share the cache with the panels.
-    int64_t row_parts = divide_up(all_rows, steps > 1 ? 1024 : 2048);
-    int64_t column_parts = divide_up(panels, cached_panels);
     const int64_t threads = thread_count();
-    while (row_parts * column_parts % threads != 0 && row_parts * column_parts < 8 * threads) {
-      const bool wide = call.n / column_parts >= all_rows / row_parts;
+    // A small weight's gradient is cut along the tokens, so that each thread reads only its own.
+    const bool deep = call.accumulate && call.m * call.n <= 1 << 17 && call.k >= 256 * threads;
+    depth = even(call.k, deep ? threads : 1, depth_unit);
+    const int64_t step_words = call.a.transposed ? 256 : 384;
+    step = even(depth, divide_up(depth, step_words * per_word), depth_unit);
+
+    // These bound a thread's packed rows and, over several steps, its sums.
+    const bool own_sums = step < depth && call.out_type != Scalar::f32;
+    int64_t row_parts = divide_up(call.m, own_sums ? 12 * strip_rows : 18 * strip_rows);
+    int64_t column_parts = divide_up(call.n, own_sums ? 768 : 4096);
+    const int64_t panels = divide_up(call.n, panel_width);
+    const bool shared = !deep && call.m * call.n * call.k >= 1 << 19;
+    while (shared && row_parts * column_parts % threads != 0 && row_parts * column_parts < 8 * threads) {
+      const bool wide = call.n / column_parts >= call.m / row_parts;
       ++(wide && column_parts < panels ? column_parts : row_parts);
     }
-    rows = even(all_rows, row_parts, 32);
+    rows = even(call.m, row_parts, 6);
+    if (call.a.transposed) rows = round_up(rows, 16);
     columns = even(call.n, column_parts, panel_width);
+    const int64_t room = std::max(cache * 3 / 8 / (step / per_word * word_bytes) / panel_width, 1L) * panel_width;
+    cached_columns = even(columns, divide_up(columns, room), panel_width);
   }
 };
 
-// Output rows `first` to `first + rows - 1`, from the same rows of a in row-major order, padded.
 template <class T>
-void multiply_rows(const raw::Matmul& call, Matrix<T> a, int64_t first, int64_t rows) {
-  const Blocking block(call, rows, sizeof(T));
-  const int64_t across = divide_up(call.n, block.columns);
-  parallel_tasks(divide_up(rows, block.rows) * across, [&](int64_t task) HWY_ATTR {
-    const int64_t top = task / across * block.rows;
-    const int64_t left = task % across * block.columns;
-    const int64_t height = std::min(block.rows, rows - top);
-    const int64_t width = std::min(block.columns, call.n - left);
-    const bool one_step = block.depth >= call.k;
-    const int64_t stride = block.columns + 16;
-    thread_local Panels<T> b;
-    thread_local Scratch scratch;
-    auto* block_sums = scratch.get<float>((one_step ? strip_rows : height) * stride);
+Upcoming upcoming(Matrix<T> a, int64_t rows, int64_t depth) {
+  constexpr int64_t size = sizeof(T);
+  if (rows <= 0) return {};
+  if (a.transposed) std::swap(rows, depth);
+  return {reinterpret_cast<const char*>(a.data), a.stride * size, depth * size, rows};
+}
 
-    for (int64_t k = 0; k < call.k; k += block.depth) {
-      const int64_t depth = std::min(block.depth, call.k - k);
-      b.pack(matrix_of<T>(call.b).from(k, left), depth, width);
-      for (int64_t row = 0; row < height; row += strip_rows) {
-        const int64_t count = std::min(strip_rows, height - row);
-        float* sums = block_sums + (one_step ? 0 : row * stride);
-        b.multiply(a.from(top + row, k), count, depth, width, sums, stride, k > 0);
-        for (int64_t i = 0; i < count && k + depth == call.k; ++i) {
-          finish_row<T>(call, sums + i * stride, first + top + row + i, left, width);
-        }
+// One step along the reduction: out = a[rows, depth] b[depth, width].
+template <class Format, class T>
+void multiply_step(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_t width, const Output& out,
+                   int64_t cached_columns) {
+  thread_local Packer<Format> left_packer, right_packer;
+  const bool in_place = Packer<Format>::is_packed(a, depth);
+  const bool kept = in_place || width > cached_columns;  // else each strip takes the last one's memory
+  const Packed all = in_place ? Packer<Format>::in_place(a) : left_packer.reserve_left(a, kept ? rows : strip_rows, depth);
+  for (int64_t column = 0; column < width; column += cached_columns) {
+    const int64_t columns = std::min(cached_columns, width - column);
+    const Packed right = right_packer.right(b.from(0, column), depth, columns);
+    const bool packs = !in_place && column == 0;
+    for (int64_t row = 0; row < rows; row += strip_rows) {
+      const int64_t count = std::min(strip_rows, rows - row), next = std::min(strip_rows, rows - row - count);
+      const Packed left = all.from(kept ? row : 0);
+      if (packs) Packer<Format>::fill_left(left, a.from(row, 0), count, depth);
+      Upcoming ahead;
+      if (next == 0) {
+        if (column + columns < width)
+          ahead = upcoming(b.from(0, column + columns).t(), std::min(cached_columns, width - column - columns), depth);
+      } else if (packs || in_place) {
+        ahead = upcoming(a.from(row + count, 0), next, depth);
+      } else {
+        ahead = {all.line(row + count), 0, divide_up(next, 1 << all.shift) * all.group_bytes, 1};
       }
+      multiply<Format>({left, right, count, depth, columns, out.from(row, column), ahead});
     }
-    release_tiles();
+  }
+}
+
+// out = a[rows, depth] b[depth, width], on this thread.
+template <class Format, class T>
+void multiply_block(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_t width, const Output& out,
+                    const Blocking& blocking) {
+  thread_local Scratch scratch;
+  Output sums = out;
+  if (out.narrow && depth > blocking.step) {
+    sums = Output::of(scratch.get<float>(rows * (width + lanes)), width + lanes).plus(out.addend, out.addend_stride);
+  }
+  for (int64_t k = 0; k < depth; k += blocking.step) {
+    Output into = k + blocking.step < depth ? sums : out;
+    if (k > 0) into = into.plus(static_cast<float*>(sums.data), sums.stride);
+    multiply_step<Format>(a.from(0, k), b.from(k, 0), rows, std::min(blocking.step, depth - k), width, into,
+                          blocking.cached_columns);
+  }
+  amx_release();
+}
+
+template <class Format>
+void matmul_in(const raw::Matmul& call) {
+  using T = Format::Source;
+  if (call.m == 0 || call.n == 0) return;
+  if (call.k == 0 || (call.m <= 4 && !call.a.transposed && call.b.transposed)) return matmul_few_rows<T>(call);
+  const Blocking blocking(call, Format::per_word, Format::scaled ? scale_block : 32);
+  const int64_t down = divide_up(call.m, blocking.rows), across = divide_up(call.n, blocking.columns);
+  const int64_t layers = divide_up(call.k, blocking.depth), size = call.m * call.n;
+  thread_local Scratch layer_scratch;
+  auto* later_layers = layer_scratch.get<float>((layers - 1) * size);
+
+  parallel_tasks(layers * down * across, [&](int64_t task) HWY_ATTR {
+    const int64_t layer = task / across / down, k = layer * blocking.depth;
+    const int64_t top = task / across % down * blocking.rows, left = task % across * blocking.columns;
+    const int64_t width = std::min(blocking.columns, call.n - left);
+    thread_local Scratch bias;
+    const Output out = layer == 0 ? output_of<T>(call, top, left, width, bias.get<float>(width))
+                                  : Output::of(later_layers + (layer - 1) * size, call.n).from(top, left);
+    multiply_block<Format>(matrix_of<T>(call.a).from(top, k), matrix_of<T>(call.b).from(k, left),
+                           std::min(blocking.rows, call.m - top), std::min(blocking.depth, call.k - k), width, out, blocking);
+  });
+  if (layers == 1) return;
+  for_each_row(call.m, (layers - 1) * call.n, [&](int64_t row) HWY_ATTR {
+    const Output out = output_of<T>(call, row, 0, call.n, nullptr);
+    for (int64_t i = 0; i + 1 < layers; ++i) {
+      const float* sums = later_layers + i * size + row * call.n;
+      along(call.n, [&](auto at) HEADROOM_INLINED { out.write<float>(0, at, at.get(sums)); });
+    }
   });
 }
 
 template <class T>
 void matmul(const raw::Matmul& call) {
-  if (call.m == 0 || call.n == 0) return;
-  if (call.k == 0 || (call.m <= 4 && !call.a.transposed && call.b.transposed))
-    return matmul_few_rows<T>(call);
-  const Matrix<T> a = matrix_of<T>(call.a);
-  if (!a.transposed && call.k % depth_step == 0) return multiply_rows(call, a, 0, call.m);
-
-  // oneDNN generates a kernel for each stride, so there are few; none is a multiple of the cache's ways.
-  const int64_t stride = round_up(call.k, 256) + depth_step;
-  const int64_t slab = round_up(divide_up(8 << 20, stride * sizeof(T)), 1024);
-  constexpr int64_t piece = 256;
-  thread_local Scratch scratch;
-  T* packed = scratch.get<T>(std::min(slab, call.m) * stride);
-  for (int64_t first = 0; first < call.m; first += slab) {
-    const int64_t rows = std::min(slab, call.m - first);
-    parallel_tasks(divide_up(rows, piece), [&](int64_t task) HWY_ATTR {
-      const int64_t row = task * piece;
-      pack_left(a.from(first + row, 0), std::min(piece, rows - row), call.k, packed + row * stride, stride);
-    });
-    multiply_rows<T>(call, {packed, stride}, first, rows);
-  }
+  constexpr bool wide = std::is_same_v<T, float>;
+  if (call.integer_bits != (wide ? 16 : 8)) return matmul_in<PlainFormat<T>>(call);
+  matmul_in<std::conditional_t<wide, Int16Format, Int8Format>>(call);
 }

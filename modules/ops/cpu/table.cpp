@@ -6,14 +6,16 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <stdexcept>
 #include <vector>
 
+#include "ops/cpu/amx.h"
+#include "ops/cpu/bf16.h"
 #include "ops/cpu/threads.h"
-#include "ops/cpu/tile_product.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/cpu/table.cpp"
@@ -31,8 +33,12 @@ namespace {
 //
 #include "ops/formulas.inc"
 //
-#include "ops/cpu/panels.inc"
+#include "ops/cpu/number_formats.inc"
 #include "ops/cpu/rows.inc"
+#include "ops/cpu/transpose.inc"
+//
+#include "ops/cpu/packing.inc"
+#include "ops/cpu/tiles.inc"
 //
 #include "ops/cpu/adamw.inc"
 #include "ops/cpu/add_layer_norm.inc"
@@ -85,7 +91,10 @@ namespace headroom::ops::cpu {
 
 HWY_EXPORT(table);
 
-const raw::KernelTable& kernel_table() { return *HWY_DYNAMIC_DISPATCH(table)(); }
+const raw::KernelTable& kernel_table() {
+  if (!cpu_features().avx512) hwy::DisableTargets(HWY_AVX3);
+  return *HWY_DYNAMIC_DISPATCH(table)();
+}
 
 }  // namespace headroom::ops::cpu
 #endif

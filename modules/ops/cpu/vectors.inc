@@ -6,6 +6,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using FloatTag = hn::ScalableTag<float>;
 using WordTag = hn::Rebind<uint32_t, FloatTag>;
+using IntTag = hn::Rebind<int32_t, FloatTag>;
 using HalfTag = hn::Rebind<uint16_t, FloatTag>;
 constexpr int64_t lanes = hn::MaxLanes(FloatTag());
 constexpr float infinity = std::numeric_limits<float>::infinity();
@@ -19,7 +20,7 @@ struct Floats {
 struct Words {
   hn::Vec<WordTag> v;
   HWY_INLINE Words(hn::Vec<WordTag> vector) : v(vector) {}
-  HWY_INLINE Words(uint32_t value) : v(hn::Set(WordTag(), value)) {}
+  HWY_INLINE Words(uint32_t value = 0) : v(hn::Set(WordTag(), value)) {}
 };
 
 HWY_INLINE Floats operator+(Floats a, Floats b) { return hn::Add(a.v, b.v); }
@@ -64,9 +65,23 @@ HWY_INLINE void store(Floats x, float* destination) { hn::StoreU(x.v, FloatTag()
 
 // Rounds to the nearest, ties to even. Highway 1.0's own conversion truncates.
 HWY_INLINE void store(Floats x, Bf16* destination) {
+#if HWY_TARGET == HWY_AVX3
+  if (HWY_LIKELY(converts_bf16)) {
+    hn::Vec<HalfTag> halves;
+    asm volatile("vcvtneps2bf16 %1, %0" : "=v"(halves.raw) : "v"(x.v.raw));
+    return hn::StoreU(halves, HalfTag(), &destination->bits);
+  }
+#endif
   const Words bits = bits_of(x);
   const Words rounded = (bits + 0x7FFFU + ((bits >> 16) & 1U)) >> 16;
   hn::StoreU(hn::TruncateTo(HalfTag(), rounded.v), HalfTag(), &destination->bits);
+}
+
+HWY_INLINE Words load_words(const char* source) {
+  return bits_of(load(reinterpret_cast<const float*>(source)));
+}
+HWY_INLINE void store_words(Words x, char* destination) {
+  store(from_bits(x), reinterpret_cast<float*>(destination));
 }
 
 // A place in a row: a whole vector's worth, or what is left at the end, which loads as if zeros followed.
@@ -107,6 +122,15 @@ HWY_INLINE void along(int64_t width, Visit visit) {
   int64_t column = 0;
   for (; column + lanes <= width; column += lanes) visit(Place<true>{column, lanes});
   if (column < width) visit(Place<false>{column, width - column});
+}
+
+// Calls visit(0) to visit(Count - 1), with no loop left, so that arrays of vectors stay in registers.
+template <int Count, class Visit>
+HWY_INLINE void unrolled(Visit visit) {
+  if constexpr (Count > 0) {
+    unrolled<Count - 1>(visit);
+    visit(Count - 1);
+  }
 }
 
 constexpr int64_t divide_up(int64_t x, int64_t step) { return (x + step - 1) / step; }
