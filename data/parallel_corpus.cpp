@@ -18,8 +18,7 @@ static_assert(max_sentence_tokens < overlong);
 // Raise this when a change to the readers gives other records for the same files.
 constexpr int record_version = 1;
 
-// Mapped pages count as the process's memory, so a file of more ids than this gives them back as it goes.
-constexpr int64_t resident_ids = int64_t{1} << 23;
+constexpr int64_t resident_ids = TokenFile::resident_ids;
 constexpr int64_t reads_between_releases = 64;  // a read can map 64 KiB or more
 
 uint64_t hash_ids(std::span<const int32_t> ids) { return XXH3_64bits(ids.data(), ids.size_bytes()); }

@@ -43,7 +43,10 @@ TokenCorpus::TokenCorpus(const TextSource& source, const ByteBpe& bpe, int threa
 
 int64_t TokenCorpus::size() const { return tokens_->size(); }
 
-void TokenCorpus::copy(int64_t start, std::span<int32_t> out) const { tokens_->copy(start, out); }
+void TokenCorpus::copy(int64_t start, std::span<int32_t> out) const {
+  tokens_->copy(start, out);
+  if (tokens_->size() > TokenFile::resident_ids) tokens_->release();
+}
 
 std::string TokenCorpus::fingerprint() const { return tokens_->hash(); }
 

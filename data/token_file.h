@@ -12,6 +12,10 @@ namespace headroom::data {
 // after the file is renamed or removed.
 class TokenFile {
  public:
+  // Mapped pages count as the process's memory, so readers of a file of more ids than this release them as
+  // they go.
+  static constexpr int64_t resident_ids = int64_t{1} << 23;
+
   static std::string pack(std::span<const int32_t> ids, int32_t vocabulary);
 
   TokenFile(const fs::path& path, int32_t vocabulary);

@@ -24,7 +24,7 @@ void write_name(File& file, const std::string& name) {
 
 }  // namespace
 
-void write_ctranslate2(const fs::path& path, const CTranslate2Model& model) {
+void write_ctranslate2(const fs::path& path, const CTranslate2Model& model, const Substitute& substitute) {
   const std::map<at::ScalarType, int> type_codes{{at::kFloat, 0}, {at::kChar, 1}, {at::kShort, 2}};
   File file(path, File::Mode::create);
   write_number<uint32_t>(file, binary_version);
@@ -37,7 +37,7 @@ void write_ctranslate2(const fs::path& path, const CTranslate2Model& model) {
     for (const int64_t size : tensor.sizes()) write_number<uint32_t>(file, size);
     write_number<uint8_t>(file, type_codes.at(tensor.scalar_type()));
     write_number<uint32_t>(file, tensor.nbytes());
-    file.write(tensor.contiguous().cpu().const_data_ptr(), tensor.nbytes());
+    file.write(substitute(tensor).contiguous().cpu().const_data_ptr(), tensor.nbytes());
   }
   write_number<uint32_t>(file, model.aliases.size());
   for (const auto& [alias, name] : model.aliases) {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "runtime/files.h"
+#include "formats/safetensors.h"
 
 namespace headroom::formats {
 
@@ -17,6 +17,6 @@ struct CTranslate2Model {
   std::map<std::string, std::string> aliases;   // a second name, and the variable that it means
 };
 
-void write_ctranslate2(const fs::path& path, const CTranslate2Model& model);
+void write_ctranslate2(const fs::path& path, const CTranslate2Model& model, const Substitute& substitute);
 
 }  // namespace headroom::formats

@@ -89,25 +89,37 @@ void TensorFiles::index_last_file() {
   }
 }
 
-void TensorFiles::read(const std::string& name, const at::Tensor& destination) const {
-  static const std::map<std::string, at::ScalarType> types{
-      {"F32", at::kFloat}, {"F16", at::kHalf}, {"BF16", at::kBFloat16}};
+const TensorFiles::Entry& TensorFiles::find(const std::string& name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) throw BadInput("{} has no tensor {}", files_.front().path().string(), name);
-  const Entry& entry = found->second;
+  return found->second;
+}
+
+void TensorFiles::read(const std::string& name, const at::Tensor& destination) const {
+  const Entry& entry = find(name);
+  if (destination.sizes() != at::IntArrayRef(entry.shape)) {
+    throw BadInput("{}: {} has shape {}, but config.json calls for {}", files_[entry.file].path().string(),
+                   name, entry.shape, destination.sizes().vec());
+  }
+  read_part(name, 0, destination);
+}
+
+void TensorFiles::read_part(const std::string& name, int64_t first, const at::Tensor& destination) const {
+  static const std::map<std::string, at::ScalarType> floats{
+      {"F32", at::kFloat}, {"F16", at::kHalf}, {"BF16", at::kBFloat16}};
+  const Entry& entry = find(name);
   const File& file = files_[entry.file];
-  if (!types.contains(entry.type)) {
+  const bool bytes = entry.type == "U8" && destination.scalar_type() == at::kByte;
+  if (!bytes && !floats.contains(entry.type)) {
     throw BadInput("{}: {} is {}, not F32, F16 or BF16", file.path().string(), name, entry.type);
   }
-  if (destination.sizes() != at::IntArrayRef(entry.shape)) {
-    throw BadInput("{}: {} has shape {}, but config.json calls for {}", file.path().string(), name,
-                   entry.shape, destination.sizes().vec());
-  }
-  const at::ScalarType type = types.at(entry.type);
-  if (entry.end - entry.begin != destination.numel() * static_cast<int64_t>(at::elementSize(type)))
+  const at::ScalarType type = bytes ? at::kByte : floats.at(entry.type);
+  const auto element = static_cast<int64_t>(at::elementSize(type));
+  const int64_t count = c10::multiply_integers(entry.shape);
+  if (entry.end - entry.begin != count * element || first + destination.numel() > count)
     refuse_other_format(file);
 
-  int64_t offset = entry.begin;
+  int64_t offset = entry.begin + first * element;
   for_each_block(destination, [&](const at::Tensor& block) {
     const bool direct = block.is_cpu() && block.is_contiguous() && block.scalar_type() == type;
     const at::Tensor buffer = direct ? block : at::empty(block.sizes(), type);
@@ -123,12 +135,15 @@ void TensorFiles::read(const std::string& name, const at::Tensor& destination) c
   });
 }
 
-void write_tensors(const fs::path& path, const std::map<std::string, at::Tensor>& tensors) {
+void write_tensors(const fs::path& path, const std::map<std::string, at::Tensor>& tensors,
+                   const Substitute& substitute) {
   nlohmann::json header{{"__metadata__", {{"format", "pt"}}}};
   size_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
-    TORCH_CHECK(tensor.scalar_type() == at::kFloat, "write_tensors: ", name, " must be fp32");
-    header[name] = {{"dtype", "F32"},
+    const bool bytes = tensor.scalar_type() == at::kByte;
+    TORCH_CHECK(bytes || tensor.scalar_type() == at::kFloat, "write_tensors: ", name,
+                " must be fp32 or bytes");
+    header[name] = {{"dtype", bytes ? "U8" : "F32"},
                     {"shape", tensor.sizes().vec()},
                     {"data_offsets", {offset, offset + tensor.nbytes()}}};
     offset += tensor.nbytes();
@@ -141,7 +156,7 @@ void write_tensors(const fs::path& path, const std::map<std::string, at::Tensor>
   file.write(&length, sizeof length);
   file.write(text);
   for (const auto& [name, tensor] : tensors) {
-    for_each_block(tensor, [&](const at::Tensor& block) {
+    for_each_block(substitute ? substitute(tensor) : tensor, [&](const at::Tensor& block) {
       const at::Tensor dense = block.contiguous().cpu();
       file.write(dense.const_data_ptr(), dense.nbytes());
     });

@@ -27,6 +27,8 @@ class TensorFiles {
 
   // Converts to the destination's type, layout and device. A missing tensor or another shape is a BadInput.
   void read(const std::string& name, const at::Tensor& destination) const;
+  // The same for a run of elements, from `first` on, of a tensor of any shape.
+  void read_part(const std::string& name, int64_t first, const at::Tensor& destination) const;
 
  private:
   struct Entry {
@@ -36,12 +38,17 @@ class TensorFiles {
     int64_t begin, end;
   };
   void index_last_file();
+  [[nodiscard]] const Entry& find(const std::string& name) const;
 
   std::vector<File> files_;
   std::map<std::string, Entry> entries_;
 };
 
-// Writes fp32 tensors of any layout and device, with no second copy of them.
-void write_tensors(const fs::path& path, const std::map<std::string, at::Tensor>& tensors);
+// Gives what to write in a tensor's place, of its shape and type, when its turn comes.
+using Substitute = std::function<at::Tensor(const at::Tensor&)>;
+
+// Writes fp32 and byte tensors of any layout and device, with no second copy of them.
+void write_tensors(const fs::path& path, const std::map<std::string, at::Tensor>& tensors,
+                   const Substitute& substitute = {});
 
 }  // namespace headroom::formats

@@ -67,9 +67,20 @@ Tensor Gpt2::next_logits(const Context& context, std::span<const int32_t> ids, n
   return ops::logits(context, final_norm_(context, x).slice(0, -1), tokens_)[0];
 }
 
-int64_t Gpt2::bytes_per_token(int64_t element_size) const {
-  // One block more stands for the gradients in flight.
-  return (config_.layers + 1) * nn::Block::bytes_per_token(block_spec(config_), element_size);
+bool Gpt2::is_frozen(const std::string& parameter) const {
+  if (parameter.starts_with("h.")) return std::stoi(parameter.substr(2)) < config_.frozen;
+  return config_.frozen > 0 && !parameter.starts_with("ln_f.");
+}
+
+int64_t Gpt2::kept_per_token(int64_t element_size, nn::Recompute recompute) const {
+  // After the blocks: the last sum, its norm's output and that one's gradient.
+  return (config_.layers - config_.frozen) *
+             nn::Block::bytes_per_token(block_spec(config_), element_size, recompute) +
+         (4 + 2 * element_size) * config_.width;
+}
+
+int64_t Gpt2::working_per_token(int64_t element_size) const {
+  return nn::Block::bytes_per_token(block_spec(config_), element_size);
 }
 
 }  // namespace headroom::models

@@ -23,6 +23,7 @@ struct Gpt2Config {
   ops::Activation activation = ops::Activation::gelu_tanh;
   double epsilon = 1e-5;
   double dropout = 0;
+  int64_t frozen = 0;  // how many blocks, from the first, learn nothing; the embeddings go with them
 };
 
 // Radford et al. 2019. The output layer is the token embedding.
@@ -39,7 +40,11 @@ class Gpt2 {
   Tensor next_logits(const Context& context, std::span<const int32_t> ids, nn::KvCache& cache) const;
 
   [[nodiscard]] const Gpt2Config& config() const { return config_; }
-  [[nodiscard]] int64_t bytes_per_token(int64_t element_size) const;
+  // Whether config().frozen leaves this parameter as it is.
+  [[nodiscard]] bool is_frozen(const std::string& parameter) const;
+  // What a training pass keeps of a token for the backward pass, and what it needs beside that while it runs.
+  [[nodiscard]] int64_t kept_per_token(int64_t element_size, nn::Recompute recompute) const;
+  [[nodiscard]] int64_t working_per_token(int64_t element_size) const;
 
  private:
   [[nodiscard]] nn::Stream embed(const Context& context, const Tensor& ids, const Packing& packing) const;

@@ -85,11 +85,27 @@ Tensor Seq2Seq::next_logits(const Context& context, const nn::DecoderStep& step,
   return ops::logits(context, decoder_norm_(context, y), output_weight_, output_bias_);
 }
 
-int64_t Seq2Seq::bytes_per_token(int64_t element_size) const {
+bool Seq2Seq::is_frozen(const std::string& parameter) const {
+  if (parameter.starts_with("encoder.ln_f.")) return config_.frozen >= config_.encoder_layers;
+  if (parameter.starts_with("decoder.ln_f.") || parameter.starts_with("output.")) return false;
+  if (parameter.ends_with("embedding.weight")) return config_.frozen > 0;
+  const int64_t before = parameter.starts_with("decoder.") ? config_.encoder_layers : 0;
+  return before + std::stoi(parameter.substr(parameter.find('.') + 1)) < config_.frozen;
+}
+
+int64_t Seq2Seq::kept_per_token(int64_t element_size, nn::Recompute recompute) const {
   const nn::BlockSpec spec = block_spec(config_, false);
-  // One block more on each side stands for the gradients in flight.
-  return (config_.encoder_layers + 1) * nn::Block::bytes_per_token(spec, element_size) +
-         (config_.decoder_layers + 1) * nn::DecoderBlock::bytes_per_token(spec, element_size);
+  const int64_t encoder = std::max<int64_t>(0, config_.encoder_layers - config_.frozen);
+  const int64_t decoder =
+      std::min(config_.decoder_layers, config_.encoder_layers + config_.decoder_layers - config_.frozen);
+  // Besides: each side's last sum and its norm's output, a gradient, and the frozen layers' memory.
+  return encoder * nn::Block::bytes_per_token(spec, element_size, recompute) +
+         decoder * nn::DecoderBlock::bytes_per_token(spec, element_size, recompute) +
+         (8 + element_size * (3 + 2 * (config_.decoder_layers - decoder))) * config_.width;
+}
+
+int64_t Seq2Seq::working_per_token(int64_t element_size) const {
+  return nn::Block::bytes_per_token(block_spec(config_, false), element_size);
 }
 
 }  // namespace headroom::models

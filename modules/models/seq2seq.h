@@ -27,6 +27,9 @@ struct Seq2SeqConfig {
   double dropout = 0;              // of the inputs and of each branch
   double attention_dropout = 0;
   double hidden_dropout = 0;  // after the ReLU
+  // How many layers learn nothing, counting the encoder's and then the decoder's. The embeddings go with
+  // them.
+  int64_t frozen = 0;
 };
 
 // One side of a batch of sentence pairs.
@@ -60,8 +63,12 @@ class Seq2Seq {
                                    const ops::Tensors& memory, const Tensor& cache) const;
 
   [[nodiscard]] const Seq2SeqConfig& config() const { return config_; }
-  // What a training pass keeps for a token of either side.
-  [[nodiscard]] int64_t bytes_per_token(int64_t element_size) const;
+  // Whether config().frozen leaves this parameter as it is.
+  [[nodiscard]] bool is_frozen(const std::string& parameter) const;
+  // What a training pass keeps of a token on each side for the backward pass, and what it needs beside that
+  // while it runs.
+  [[nodiscard]] int64_t kept_per_token(int64_t element_size, nn::Recompute recompute) const;
+  [[nodiscard]] int64_t working_per_token(int64_t element_size) const;
 
  private:
   const ops::Parameter& target_table(ops::Parameters& parameters, const std::string& name) const;

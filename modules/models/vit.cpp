@@ -90,11 +90,16 @@ int64_t Vit::depth_below_head(const std::string& parameter) const {
   return parameter.starts_with("embed.") ? config_.layers + 1 : 0;
 }
 
-int64_t Vit::bytes_per_token(int64_t element_size) const {
-  // The last block keeps little, and so stands for the gradients in flight. A frozen one needs room to run.
-  const int64_t blocks = config_.layers - config_.frozen + 1;
-  return blocks * nn::Block::bytes_per_token(block_spec(config_), element_size) +
-         config_.patch_values() * (2 + 8 + element_size);
+int64_t Vit::kept_per_token(int64_t element_size, nn::Recompute recompute) const {
+  const int64_t block = nn::Block::bytes_per_token(block_spec(config_), element_size, recompute);
+  // The last block runs its MLP on the class tokens alone.
+  return std::max<int64_t>(0, (config_.layers - config_.frozen) * block - block / 2) +
+         element_size * config_.patch_values();
+}
+
+int64_t Vit::working_per_token(int64_t element_size) const {
+  // The pixels pass through fp32 before any block runs.
+  return std::max(nn::Block::bytes_per_token(block_spec(config_), element_size), 8 * config_.patch_values());
 }
 
 }  // namespace headroom::models

@@ -45,7 +45,9 @@ class Vit {
   // How many blocks lie between a parameter and the head, itself included; the embeddings count as one more.
   [[nodiscard]] int64_t depth_below_head(const std::string& parameter) const;
   [[nodiscard]] const VitConfig& config() const { return config_; }
-  [[nodiscard]] int64_t bytes_per_token(int64_t element_size) const;
+  // What a training pass keeps of a token for the backward pass, and what it needs beside that while it runs.
+  [[nodiscard]] int64_t kept_per_token(int64_t element_size, nn::Recompute recompute) const;
+  [[nodiscard]] int64_t working_per_token(int64_t element_size) const;
 
  private:
   [[nodiscard]] nn::Stream embed(const nn::Context& context, const VitInput& input) const;

@@ -17,18 +17,23 @@ void Block::operator()(const Context& context, Stream& x, const Packing& packing
 }
 
 void Block::attend(const Context& context, Stream& x, const Packing& packing, const LayerCache* cache) const {
-  x.add(attention_(context, attention_norm_(context, x), packing, cache),
-        attention_dropout_.in(context, packing));
+  attention_norm_.add_branch(context, x, attention_dropout_.in(context, packing), [&](const Tensor& normed) {
+    return attention_(context, normed, packing, cache);
+  });
 }
 
 void Block::feed_forward(const Context& context, Stream& x, const Packing& packing) const {
-  x.add(mlp_(context, mlp_norm_(context, x), packing), mlp_dropout_.in(context, packing));
+  mlp_norm_.add_branch(context, x, mlp_dropout_.in(context, packing),
+                       [&](const Tensor& normed) { return mlp_(context, normed, packing); });
 }
 
-int64_t Block::bytes_per_token(const BlockSpec& spec, int64_t element_size) {
-  // In fp32, two sums, their statistics and each head's log-sum-exp. Then both norms' outputs, qkv,
-  // attention's output, and the MLP before and after its activation.
-  return 4 * (2 * spec.width + 4 + spec.heads) + element_size * (6 * spec.width + 2 * spec.hidden);
+int64_t Block::bytes_per_token(const BlockSpec& spec, int64_t element_size, Recompute recompute) {
+  int64_t elements = spec.width;                                               // attention's output
+  if (recompute < Recompute::all) elements += 3 * spec.width;                  // qkv
+  if (recompute < Recompute::mlp) elements += spec.hidden;                     // the activation's input
+  if (recompute < Recompute::cheap) elements += 2 * spec.width + spec.hidden;  // its output, and the norms'
+  // In fp32, two sums, their statistics and each head's log-sum-exp.
+  return 4 * (2 * spec.width + 4 + spec.heads) + element_size * elements;
 }
 
 }  // namespace headroom::nn

@@ -18,7 +18,7 @@ class Block {
   void feed_forward(const Context& context, Stream& x, const Packing& packing) const;
 
   // What a training pass keeps for each token.
-  static int64_t bytes_per_token(const BlockSpec& spec, int64_t element_size);
+  static int64_t bytes_per_token(const BlockSpec& spec, int64_t element_size, Recompute recompute = {});
 
  private:
   LayerNorm attention_norm_;

@@ -17,7 +17,11 @@ Tensor SelfAttention::operator()(const Context& context, const Tensor& x, const 
                                  const LayerCache* cache) const {
   const ops::AttentionSpec attention{spec.heads, spec.causal, dropout.in(context, packing)};
   const Tensor all = qkv(context, x);  // [tokens, 3 width]
-  if (cache == nullptr) return out(context, ops::self_attention(context, all, packing, attention));
+  if (cache == nullptr) {
+    const Tensor result = out(context, ops::self_attention(context, all, packing, attention));
+    return ops::forget(context, Recompute::all, all, result,
+                       [this, x](const Context& again) { return qkv(again, x); });
+  }
 
   const Tensor kv = all.slice(1, spec.width);
   if (cache->new_rows.defined()) {
@@ -38,8 +42,11 @@ CrossAttention::CrossAttention(Parameters& parameters, const std::string& name, 
 
 Tensor CrossAttention::operator()(const Context& context, const Tensor& x, const Memory& memory) const {
   const ops::AttentionSpec attention{heads, false, dropout.in(context, memory.readers)};
-  return out(context, ops::cross_attention(context, q(context, x), memory.rows, memory.readers,
-                                           memory.sources, attention));
+  const auto project = [this, x](const Context& pass) { return q(pass, x); };
+  const Tensor queries = project(context);
+  const Tensor attended =
+      ops::cross_attention(context, queries, memory.rows, memory.readers, memory.sources, attention);
+  return ops::forget(context, Recompute::all, queries, out(context, attended), project);
 }
 
 Mlp::Mlp(Parameters& parameters, const std::string& name, const BlockSpec& block)
@@ -49,9 +56,14 @@ Mlp::Mlp(Parameters& parameters, const std::string& name, const BlockSpec& block
       dropout{parameters.add_dropout_site(), block.hidden_dropout} {}
 
 Tensor Mlp::operator()(const Context& context, const Tensor& x, const Packing& packing) const {
-  const Tensor hidden = ops::linear(context, x, in.weight, {});  // [tokens, hidden]
-  return out(context,
-             ops::bias_activation(context, hidden, in.bias, activation, dropout.in(context, packing)));
+  const auto widen = [this, x](const Context& pass) { return ops::linear(pass, x, in.weight, {}); };
+  const Tensor hidden = widen(context);  // [tokens, hidden]
+  const auto activate = [this, hidden, mask = dropout.in(context, packing)](const Context& pass) {
+    return ops::bias_activation(pass, hidden, in.bias, activation, mask);
+  };
+  const Tensor active = activate(context);
+  const Tensor result = ops::forget(context, Recompute::cheap, active, out(context, active), activate);
+  return ops::forget(context, Recompute::mlp, hidden, result, widen);
 }
 
 }  // namespace headroom::nn

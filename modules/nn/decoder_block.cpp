@@ -17,16 +17,22 @@ DecoderBlock::DecoderBlock(Parameters& parameters, const std::string& name, cons
 
 void DecoderBlock::operator()(const Context& context, Stream& x, const Packing& packing, const Memory& memory,
                               const LayerCache* cache) const {
-  x.add(attention_(context, attention_norm_(context, x), packing, cache),
-        attention_dropout_.in(context, packing));
-  x.add(cross_(context, cross_norm_(context, x), memory), cross_dropout_.in(context, packing));
-  x.add(mlp_(context, mlp_norm_(context, x), packing), mlp_dropout_.in(context, packing));
+  attention_norm_.add_branch(context, x, attention_dropout_.in(context, packing), [&](const Tensor& normed) {
+    return attention_(context, normed, packing, cache);
+  });
+  cross_norm_.add_branch(context, x, cross_dropout_.in(context, packing),
+                         [&](const Tensor& normed) { return cross_(context, normed, memory); });
+  mlp_norm_.add_branch(context, x, mlp_dropout_.in(context, packing),
+                       [&](const Tensor& normed) { return mlp_(context, normed, packing); });
 }
 
-int64_t DecoderBlock::bytes_per_token(const BlockSpec& spec, int64_t element_size) {
-  // One more sum, with its statistics and log-sum-exps; its norm's output, q, k, v and attention's output.
-  return Block::bytes_per_token(spec, element_size) + 4 * (spec.width + 2 + spec.heads) +
-         element_size * 5 * spec.width;
+int64_t DecoderBlock::bytes_per_token(const BlockSpec& spec, int64_t element_size, Recompute recompute) {
+  int64_t elements = 3 * spec.width;                         // the source's k and v, and attention's output
+  if (recompute < Recompute::all) elements += spec.width;    // q
+  if (recompute < Recompute::cheap) elements += spec.width;  // the norm's output
+  // One more sum, with its statistics and log-sum-exps.
+  return Block::bytes_per_token(spec, element_size, recompute) + 4 * (spec.width + 2 + spec.heads) +
+         element_size * elements;
 }
 
 }  // namespace headroom::nn

@@ -18,7 +18,7 @@ class DecoderBlock {
                   const LayerCache* cache = nullptr) const;
 
   // What a training pass keeps for a token of each side.
-  static int64_t bytes_per_token(const BlockSpec& spec, int64_t element_size);
+  static int64_t bytes_per_token(const BlockSpec& spec, int64_t element_size, Recompute recompute = {});
 
  private:
   LayerNorm attention_norm_;

@@ -10,13 +10,17 @@ using ops::Context;
 using ops::Packing;
 using ops::Parameter;
 using ops::Parameters;
+using ops::Recompute;
 using ops::Tensor;
 
 // Declares its parameters as NAME.weight, [outputs, inputs], and NAME.bias.
 struct Linear {
   Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs, double deviation)
-      : weight(parameters.add(
-            {.name = name + ".weight", .shape = {outputs, inputs}, .deviation = deviation, .decays = true})),
+      : weight(parameters.add({.name = name + ".weight",
+                               .shape = {outputs, inputs},
+                               .deviation = deviation,
+                               .decays = true,
+                               .linear = true})),
         bias(parameters.add({.name = name + ".bias", .shape = {outputs}})) {}
 
   Tensor operator()(const Context& context, const Tensor& x) const {
@@ -49,6 +53,16 @@ struct LayerNorm {
     auto [sum, normed] = ops::add_layer_norm(context, x.sum, x.branch, gain, bias, epsilon, x.dropout);
     x = {.sum = sum};
     return normed;
+  }
+
+  // Adds dropout(branch(norm(x))) to the stream.
+  template <class Branch>
+  void add_branch(const Context& context, Stream& x, ops::Dropout dropout, const Branch& branch) const {
+    const Tensor normed = (*this)(context, x);
+    const auto remake = [this, sum = x.sum](const Context& again) {
+      return ops::add_layer_norm(again, sum, {}, gain, bias, epsilon).second;
+    };
+    x.add(ops::forget(context, Recompute::cheap, normed, branch(normed), remake), std::move(dropout));
   }
 
   const Parameter& gain;

@@ -66,3 +66,38 @@ HEADROOM_FORMULA void adamw_update(const raw::AdamWStep& step, Floats gradient, 
            fast_divide(step.rate * step.correction1 * moment1,
                        square_root(step.correction2 * moment2) + step.epsilon);
 }
+
+// 8-bit moments keep the fourth root of the second, which spreads its range over the codes, and the first as
+// a ratio to its square root. That ratio is the update, so no rounding of the second can make an update
+// large.
+struct RatioAndLevel {
+  Floats ratio, level;
+};
+
+constexpr float zero_ratio = 128;  // the code of a ratio of 0
+// The codes of a block's largest values, which leave room to round up.
+constexpr float largest_ratio = 126, largest_level = 254;
+
+HEADROOM_FORMULA RatioAndLevel compand(Floats moment1, Floats moment2) {
+  const Floats root = square_root(moment2);
+  return {fast_divide(moment1, root + 1e-18F), square_root(root)};
+}
+
+HEADROOM_FORMULA void expand(RatioAndLevel codes, const float* steps, Floats& moment1, Floats& moment2) {
+  const Floats level = codes.level * steps[1];
+  const Floats root = level * level;
+  moment1 = (codes.ratio - zero_ratio) * steps[0] * root;
+  moment2 = root * root;
+}
+
+// Truncating the results rounds at random, without bias. Rounding to the nearest would lose every change
+// below half a step, and a slow average has no others. `place` is within the block.
+HEADROOM_FORMULA RatioAndLevel to_codes(RatioAndLevel x, const float* steps, uint32_t key, uint32_t block,
+                                        Floats place) {
+  const uint32_t bits = dropout_row(key, block);
+  const Floats spread = place * (1.0F / raw::PackedMoments::block);
+  const Floats first = spread + static_cast<float>(bits >> 16) * 0x1p-16F;
+  const Floats second = spread + static_cast<float>(bits & 0xFFFFU) * 0x1p-16F;
+  return {x.ratio * (1 / (steps[0] + 1e-30F)) + zero_ratio + if_positive(first - 1.0F, first - 1.0F, first),
+          x.level * (1 / (steps[1] + 1e-30F)) + if_positive(second - 1.0F, second - 1.0F, second)};
+}

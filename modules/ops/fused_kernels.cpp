@@ -164,11 +164,17 @@ void squared_norm(const Table& table, const Tensor& x, const Tensor& sum) {
 }
 
 void adamw(const Table& table, const AdamWCall& c) {
-  const auto& [value, copy, gradient] = c.parameter;
-  launch(table.adamw, value,
-         {scalar_of(copy), value.numel(), c.step, dense<float>(c.squared_norm), dense<float>(value),
-          dense<float>(gradient), dense<float>(c.moment1), dense<float>(c.moment2),
-          scalar_of(copy) == Scalar::f32 ? nullptr : dense(copy)});
+  const Parameter& p = c.parameter;
+  raw::AdamW call{scalar_of(p.copy),     p.value.numel(),         c.step, dense<float>(c.squared_norm),
+                  dense<float>(p.value), dense<float>(p.gradient)};
+  if (call.type != Scalar::f32 && p.copy.numel() > 0) call.copy = dense(p.copy);
+  if (c.steps.defined()) {
+    call.packed = {dense<uint8_t>(c.moment1), dense<uint8_t>(c.moment2), dense<float>(c.steps), c.key};
+  } else {
+    call.moment1 = dense<float>(c.moment1);
+    call.moment2 = dense<float>(c.moment2);
+  }
+  launch(table.adamw, p.value, call);
 }
 
 }  // namespace

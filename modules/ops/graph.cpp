@@ -5,6 +5,8 @@
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include <unordered_set>
+
 namespace headroom::ops {
 namespace {
 
@@ -45,6 +47,20 @@ struct FusedOp : torch::autograd::Function<FusedOp> {
   }
 };
 
+// After an exception the engine keeps the nodes that were still queued, and with them all that they saved.
+void release_graph(const Tensors& outputs) {
+  std::vector<torch::autograd::Node*> waiting;
+  std::unordered_set<torch::autograd::Node*> seen{nullptr};
+  for (const Tensor& output : outputs) waiting.push_back(output.grad_fn().get());
+  while (!waiting.empty()) {
+    auto* node = waiting.back();
+    waiting.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (auto* ours = dynamic_cast<torch::autograd::CppNode<FusedOp>*>(node)) ours->ctx_.saved_data.clear();
+    for (const auto& edge : node->next_edges()) waiting.push_back(edge.function.get());
+  }
+}
+
 }  // namespace
 
 Tensors record(const Tensors& inputs, Result result) {
@@ -64,7 +80,12 @@ void backward(const Tensors& outputs, const Tensors& gradients) {
   auto& state = c10::AutogradState::get_tls_state();
   const auto restore = c10::make_scope_exit([&state, before = state] { state = before; });
   state.set_multithreading_enabled(false);
-  torch::autograd::backward(outputs, gradients);
+  try {
+    torch::autograd::backward(outputs, gradients);
+  } catch (...) {
+    release_graph(outputs);
+    throw;
+  }
 }
 
 }  // namespace headroom::ops

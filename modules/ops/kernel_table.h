@@ -165,6 +165,14 @@ struct AdamWStep {
   float max_norm;                  // of the unscaled gradient; infinity: no clipping
 };
 
+// Both moments in a byte each, by blocks of 64 weights. formulas.inc has the code.
+struct PackedMoments {
+  static constexpr int64_t block = 64;
+  uint8_t *ratios, *levels;
+  float* steps;  // [blocks, 2]: what one unit of a ratio and of a level is worth
+  uint32_t key;  // seeds the rounding
+};
+
 // One optimizer group, which is one run of the flat buffers; `count` is a multiple of 64. Updates the
 // weights, both moments and the copy, and zeroes the gradient. If `*squared_norm` is not finite it only
 // zeroes.
@@ -174,7 +182,8 @@ struct AdamW {
   AdamWStep step;
   const float* squared_norm;  // of the whole scaled gradient
   float *weights, *gradient, *moment1, *moment2;
-  void* copy;  // null if the type is f32
+  void* copy;              // null if there is none
+  PackedMoments packed{};  // serves if the moments are null
 };
 
 // `stream` is a cudaStream_t, or null on the CPU. A kernel throws std::runtime_error if it cannot run.

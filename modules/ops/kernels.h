@@ -75,11 +75,14 @@ struct EmbeddingCall {
   Dropout dropout;
 };
 
+// The moments are of the parameter's type, or with `steps` they are raw::PackedMoments' ratios and levels.
 struct AdamWCall {
   raw::AdamWStep step;
   Tensor squared_norm;
   Parameter parameter;
   Tensor moment1, moment2;
+  Tensor steps;
+  uint32_t key = 0;
 };
 
 struct Kernels {

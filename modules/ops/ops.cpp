@@ -9,16 +9,21 @@
 namespace headroom::ops {
 namespace {
 
-// Runs a kernel outside autograd, and records its result if the pass trains.
+// Runs a kernel outside autograd, and records its result if the pass trains and a gradient depends on it.
 template <class Run>
-Tensors apply(const Context& context, const Tensors& inputs, Run run) {
+Tensors apply(const Context& context, const Tensors& inputs, bool learns, Run run) {
   Result result;
   {
     const c10::AutoGradMode no_graph(false);
     result = run(*context.kernels);
   }
-  return context.training ? record(inputs, std::move(result)) : result.outputs;
+  const bool wanted = learns || std::ranges::any_of(inputs, [](const Tensor& input) {
+                        return input.defined() && input.requires_grad();
+                      });
+  return context.training && wanted ? record(inputs, std::move(result)) : result.outputs;
 }
+
+bool any_learns(const auto&... parameters) { return (parameters.gradient.defined() || ...); }
 
 Tensor product(const Kernels& kernels, const Tensor& a, const Tensor& b, at::ScalarType type,
                const Tensor& bias = {}) {
@@ -34,6 +39,11 @@ Tensor with_padding(const Tensor& parameter) {
   return parameter.as_strided(sizes, parameter.strides());
 }
 
+Tensor padded_operand(const Parameter& parameter) {
+  const bool kept = !parameter.copy.defined() || parameter.copy.numel() > 0;
+  return kept ? with_padding(parameter.copy) : with_padding(parameter.value).to(parameter.copy.scalar_type());
+}
+
 // q, k and v as columns of the op's one or two inputs.
 std::array<Tensor, 3> split_heads(const Tensors& inputs) {
   if (inputs.size() == 1) {
@@ -46,7 +56,7 @@ std::array<Tensor, 3> split_heads(const Tensors& inputs) {
 
 Tensor attention(const Context& context, const Tensors& inputs, const Packing& queries, const Packing& keys,
                  const AttentionSpec& spec) {
-  return apply(context, inputs, [&](const Kernels& kernels) -> Result {
+  return apply(context, inputs, false, [&](const Kernels& kernels) -> Result {
     const auto [q, k, v] = split_heads(inputs);
     Attended attended =
         kernels.attention({q, k, v, queries, keys, spec.heads, spec.causal, spec.dropout, context.training});
@@ -59,32 +69,55 @@ Tensor attention(const Context& context, const Tensors& inputs, const Packing& q
   })[0];
 }
 
-}  // namespace
-
-Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias) {
-  return apply(context, {x}, [&](const Kernels& kernels) -> Result {
-    return {
-        {product(kernels, x, weight.copy.t(), context.type, bias.copy)},
-        [&kernels, x, weight, bias](const Tensors& gradients) -> Tensors {
-          const Tensor& gradient = gradients[0];
-          if (bias.gradient.defined()) kernels.column_sum(gradient, bias.gradient);
-          if (weight.gradient.defined()) {
-            kernels.matmul({.a = gradient.t(), .b = x, .out = weight.gradient, .accumulate = true});
-          }
-          return {x.requires_grad() ? product(kernels, gradient, weight.copy, x.scalar_type()) : Tensor()};
-        }};
+Tensor plain_linear(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias) {
+  return apply(context, {x}, any_learns(weight, bias), [&](const Kernels& kernels) -> Result {
+    return {{product(kernels, x, weight.operand().t(), context.type, bias.operand())},
+            [&kernels, x, weight, bias](const Tensors& gradients) -> Tensors {
+              const Tensor& gradient = gradients[0];
+              if (bias.gradient.defined()) kernels.column_sum(gradient, bias.gradient);
+              if (weight.gradient.defined()) {
+                kernels.matmul({.a = gradient.t(), .b = x, .out = weight.gradient, .accumulate = true});
+              }
+              return {x.requires_grad() ? product(kernels, gradient, weight.operand(), x.scalar_type())
+                                        : Tensor()};
+            }};
   })[0];
 }
 
+}  // namespace
+
+// Kernels read a tensor's address when they run, so what holds x need not know that its memory was replaced.
+Tensor forget(const Context& context, Recompute level, const Tensor& x, const Tensor& result,
+              std::function<Tensor(const Context&)> remake) {
+  if (context.recompute < level || !result.requires_grad()) return result;
+  Context again = context;
+  again.training = false;
+  x.storage().set_data_ptr_noswap({nullptr, x.device()});
+  const auto refill = [again, storage = x.storage(), remake = std::move(remake)](const Tensors& gradients) {
+    const Tensor fresh = remake(again);
+    TORCH_INTERNAL_ASSERT(fresh.storage().nbytes() == storage.nbytes());
+    storage.set_data_ptr_noswap(fresh.storage().set_data_ptr({nullptr, fresh.device()}));
+    return gradients;
+  };
+  return record({result}, {{result.detach()}, refill})[0];
+}
+
+Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias) {
+  Tensor out = plain_linear(context, x, weight, bias);
+  if (weight.adapter == nullptr) return out;
+  const Tensor narrow = plain_linear(context, x, weight.adapter->down, {}).mul(weight.adapter->scale);
+  return out.add_(plain_linear(context, narrow, weight.adapter->up, {}));
+}
+
 Tensor logits(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias) {
-  return product(*context.kernels, x, with_padding(weight.copy).t(), master_type(context.type),
-                 with_padding(bias.copy))
-      .narrow(1, 0, weight.copy.size(0));
+  return product(*context.kernels, x, padded_operand(weight).t(), master_type(context.type),
+                 padded_operand(bias))
+      .narrow(1, 0, weight.value.size(0));
 }
 
 Tensor bias_activation(const Context& context, const Tensor& x, const Parameter& bias, Activation activation,
                        const Dropout& dropout) {
-  return apply(context, {x}, [&](const Kernels& kernels) {
+  return apply(context, {x}, any_learns(bias), [&](const Kernels& kernels) {
     return kernels.bias_activation(x, bias, activation, dropout);
   })[0];
 }
@@ -92,9 +125,10 @@ Tensor bias_activation(const Context& context, const Tensor& x, const Parameter&
 std::pair<Tensor, Tensor> add_layer_norm(const Context& context, const Tensor& residual, const Tensor& branch,
                                          const Parameter& gain, const Parameter& bias, double epsilon,
                                          const Dropout& dropout) {
-  const Tensors outputs = apply(context, {residual, branch}, [&](const Kernels& kernels) {
-    return kernels.add_layer_norm({residual, branch, gain, bias, epsilon, dropout, context.type});
-  });
+  const Tensors outputs =
+      apply(context, {residual, branch}, any_learns(gain, bias), [&](const Kernels& kernels) {
+        return kernels.add_layer_norm({residual, branch, gain, bias, epsilon, dropout, context.type});
+      });
   return {outputs[0], outputs[1]};
 }
 
@@ -109,13 +143,14 @@ Tensor cross_attention(const Context& context, const Tensor& q, const Tensor& kv
 }
 
 Tensor embedding(const Context& context, const EmbeddingCall& call) {
-  return apply(context, {}, [&](const Kernels& kernels) { return kernels.embedding(call); })[0];
+  return apply(context, {}, any_learns(call.tokens, call.positions),
+               [&](const Kernels& kernels) { return kernels.embedding(call); })[0];
 }
 
 Tensor linear_cross_entropy(const Context& context, const Tensor& x, const Parameter& weight,
                             const Parameter& bias, const Tensor& targets, double smoothing) {
-  return apply(context, {x}, [&](const Kernels& kernels) -> Result {
-    const Tensor matrix = with_padding(weight.copy);
+  return apply(context, {x}, true, [&](const Kernels& kernels) -> Result {
+    const Tensor matrix = padded_operand(weight), shifts = padded_operand(bias);
     const int64_t rows = x.size(0);
     const int64_t chunks = std::max<int64_t>(1, (rows + context.loss_rows - 1) / context.loss_rows);
     const int64_t step = std::min(context.loss_rows, padded_rows((rows + chunks - 1) / chunks));
@@ -131,8 +166,8 @@ Tensor linear_cross_entropy(const Context& context, const Tensor& x, const Param
       const auto chunk = [&](const Tensor& tensor) { return tensor.slice(0, first, first + step); };
       const Tensor logits = all_logits.slice(0, 0, rows - first);
       const Tensor gradient = context.training ? all_gradients.slice(0, 0, rows - first) : Tensor();
-      kernels.matmul({.a = chunk(x), .b = matrix.t(), .bias = with_padding(bias.copy), .out = logits});
-      kernels.cross_entropy({logits, weight.copy.size(0), chunk(targets), smoothing, context.gradient_scale,
+      kernels.matmul({.a = chunk(x), .b = matrix.t(), .bias = shifts, .out = logits});
+      kernels.cross_entropy({logits, weight.value.size(0), chunk(targets), smoothing, context.gradient_scale,
                              chunk(losses), gradient});
       if (!context.training) continue;
       if (bias.gradient.defined()) kernels.column_sum(gradient, with_padding(bias.gradient));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ops/kernels.h"
+#include "ops/recompute.h"
 
 namespace headroom::ops {
 
@@ -15,6 +16,7 @@ struct Context {
   bool training = false;      // drops out, and records the graph
   double gradient_scale = 1;  // the loss scale over the update's count
   int64_t loss_rows = 512;    // how many rows of logits exist at once
+  Recompute recompute = Recompute::none;
 };
 
 // A place where a model drops out while it trains.
@@ -27,7 +29,13 @@ struct DropoutSite {
   }
 };
 
-// x weight' + bias. A `Parameter{}` stands for no bias.
+// Returns `result`, which was computed from `x`. From `level` on it also frees x's memory, until the backward
+// pass reaches `result` and `remake` computes x again. Nothing else may read x in between. `remake` is given
+// a context that records no graph; of several calls on one result, the last one's runs first.
+Tensor forget(const Context& context, Recompute level, const Tensor& x, const Tensor& result,
+              std::function<Tensor(const Context&)> remake);
+
+// x weight' + bias, with the weight's adapter if it has one. A `Parameter{}` stands for no bias.
 Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias);
 
 // The same in fp32, for decoding. It has no gradient.

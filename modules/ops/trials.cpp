@@ -5,6 +5,7 @@
 
 #include "ops/graph.h"
 #include "ops/ops.h"
+#include "ops/packed_moments.h"
 
 namespace headroom::ops {
 
@@ -134,6 +135,38 @@ void try_embedding(Trial& t) {
   t.differentiate({embedding(t.context, {ids, t.queries.places, tokens, positions, 1.5, t.dropout()})});
 }
 
+raw::AdamWStep adamw_step(float max_norm) {
+  return {.rate = 0.05F,
+          .beta1 = 0.9F,
+          .beta2 = 0.95F,
+          .epsilon = 1e-4F,
+          .weight_decay = 0.5F,
+          .correction1 = 2,
+          .correction2 = 3,
+          .unscale = 0.25F,
+          .max_norm = max_norm};
+}
+
+// Codes are rounded at random, so the result for them is whether each is within one of its exact value.
+void try_packed_adamw(Trial& t, int64_t count) {
+  const Parameter parameter = t.parameter({count}, 0.1);
+  const auto codes = [&] { return t.integers(count, 1, 256).to(at::kByte); };
+  const PackedMoments packed{codes(), codes(),
+                             t.random({count / PackedMoments::block, 2}, t.master(), 0.004).abs()};
+  const Tensor gradient = parameter.gradient.copy_(t.random({count}, t.master())).mul(0.25);
+  const auto [moment1, moment2] = packed.unpack();
+  const Tensor root = moment2.lerp(gradient.square(), 0.05).sqrt();
+  t.context.kernels->adamw(
+      {adamw_step(INFINITY), root.new_ones({1}), parameter, packed.ratios, packed.levels, packed.steps, 5});
+  const auto near = [&](const Tensor& exact, const Tensor& code, int64_t column) {
+    const Tensor units = exact.view({-1, PackedMoments::block}).div(packed.steps.narrow(1, column, 1));
+    return units.flatten().sub(code).abs().lt(1.01).all().to(t.master());
+  };
+  t.results.insert(t.results.end(),
+                   {parameter.value, parameter.copy, packed.steps, near(root.sqrt(), packed.levels, 1),
+                    near(moment1.lerp(gradient, 0.1).div(root), packed.ratios.to(t.master()).sub(128), 0)});
+}
+
 void try_adamw(Trial& t) {
   const int64_t count = padded_rows(t.shape.outputs * t.width);
   const Parameter parameter = t.parameter({count}, 0.1);
@@ -145,18 +178,10 @@ void try_adamw(Trial& t) {
     if (std::isnan(max_norm)) parameter.gradient[count / 2].fill_(INFINITY);
     const Tensor squared_norm = moment1.new_ones({1});
     t.context.kernels->squared_norm(parameter.gradient, squared_norm);
-    const raw::AdamWStep step{.rate = 0.05F,
-                              .beta1 = 0.9F,
-                              .beta2 = 0.95F,
-                              .epsilon = 1e-4F,
-                              .weight_decay = 0.5F,
-                              .correction1 = 2,
-                              .correction2 = 3,
-                              .unscale = 0.25F,
-                              .max_norm = max_norm};
-    t.context.kernels->adamw({step, squared_norm, parameter, moment1, moment2});
+    t.context.kernels->adamw({adamw_step(max_norm), squared_norm, parameter, moment1, moment2});
   }
   t.results.insert(t.results.end(), {parameter.value, parameter.copy, moment1, moment2});
+  try_packed_adamw(t, count);
 }
 
 template <auto... Members>

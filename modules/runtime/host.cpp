@@ -43,6 +43,8 @@ int64_t host_memory_available(const fs::path& root) {
   return available + (number(root / "proc/self/status", "RssAnon") << 10);
 }
 
+int64_t host_memory_resident() { return number("/proc/self/status", "VmRSS") << 10; }
+
 int64_t host_memory_peak() { return number("/proc/self/status", "VmHWM") << 10; }
 
 bool has_nvidia_card(const fs::path& root) {

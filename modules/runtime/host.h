@@ -13,6 +13,7 @@ std::string cpu_name();
 
 // The most that this process can hold without swapping or passing its cgroup's limit.
 int64_t host_memory_available(const fs::path& root = "/");
+int64_t host_memory_resident();
 int64_t host_memory_peak();
 
 // Whether the hardware is there, whatever the state of its driver.

@@ -2,9 +2,11 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <c10/core/AllocatorConfig.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <dlfcn.h>
+#include <malloc.h>
 
 #include <charconv>
 
@@ -19,9 +21,10 @@ namespace headroom {
 namespace {
 
 constexpr int64_t mebibyte = 1 << 20;
-constexpr int64_t process_overhead = 200 * mebibyte;  // LibTorch's code, the tokenizer, small blocks
-constexpr int64_t thread_overhead = 8 * mebibyte;     // the CPU kernels' scratch
-constexpr int64_t gpu_overhead = 256 * mebibyte;      // cuBLAS and cuDNN
+constexpr int64_t process_overhead = 48 * mebibyte;  // code yet to be read or generated, small blocks
+constexpr int64_t thread_overhead = 6 * mebibyte;    // the CPU kernels' scratch
+constexpr int64_t gpu_overhead = 256 * mebibyte;     // cuBLAS and cuDNN
+constexpr int64_t largest_context = 640 * mebibyte;  // CUDA's own share of a card
 constexpr int64_t desktop_room = 256 * mebibyte;
 
 // Nothing for the CPU.
@@ -42,7 +45,7 @@ std::optional<int> wanted_gpu(const std::string& device) {
   return index;
 }
 
-void open_gpu(int index, Machine& machine) {
+void open_gpu(int index, std::optional<int64_t> cap, Machine& machine) {
   GpuProbe gpu = probe_gpu(index, HEADROOM_TORCH_CUDA_VERSION);
   if (gpu.problem.empty() && dlopen("libtorch_cuda.so", RTLD_NOW | RTLD_GLOBAL) == nullptr) {
     gpu.problem =
@@ -56,11 +59,18 @@ void open_gpu(int index, Machine& machine) {
   machine.name = gpu.name;
   machine.capability = gpu.capability;
   machine.driver = gpu.driver;
-  at::globalContext().lazyInitDevice(c10::kCUDA);
   c10::impl::VirtualGuardImpl(c10::kCUDA).setDevice(machine.device);
-  const size_t free = c10::getDeviceAllocator(c10::kCUDA)->getMemoryInfo(machine.device.index()).first;
-  machine.memory = static_cast<int64_t>(free) - desktop_room;
-  machine.overhead = gpu_overhead;
+  const auto [free, total] = c10::getDeviceAllocator(c10::kCUDA)->getMemoryInfo(machine.device.index());
+  // What is in use now is this process's context, and whatever other programs hold.
+  const int64_t context = std::min(static_cast<int64_t>(total - free), largest_context);
+  machine.memory = static_cast<int64_t>(free) + context - desktop_room;
+  machine.overhead = context + gpu_overhead;
+  if (cap && *cap > machine.overhead && *cap < machine.memory) {
+    // LibTorch reads this as its allocator starts. At the limit it gives up cached blocks, and then throws.
+    const double share = static_cast<double>(*cap - machine.overhead) / static_cast<double>(total);
+    c10::CachingAllocator::setAllocatorSettings(fmt::format("per_process_memory_fraction:{:.6f}", share));
+  }
+  at::globalContext().lazyInitDevice(c10::kCUDA);
 }
 
 std::string fastest_precision(const Machine& machine) {
@@ -86,19 +96,20 @@ void set_precision(const std::string& precision, Machine& machine) {
 Machine open_machine(const MachineSettings& settings) {
   Machine machine{.reference_kernels = settings.kernels == "reference"};
   const std::optional<int> gpu = wanted_gpu(settings.device);
-  if (gpu) open_gpu(*gpu, machine);
+  if (gpu) open_gpu(*gpu, settings.memory, machine);
   if (settings.threads) at::set_num_threads(static_cast<int>(*settings.threads));
   machine.threads = at::get_num_threads();
 
-  const int64_t host_overhead = process_overhead + thread_overhead * machine.threads;
   const int64_t host_memory = host_memory_available();
   if (!gpu) {
     machine.name = cpu_name();
     machine.memory = host_memory;
-    machine.overhead = host_overhead;
+    machine.overhead = process_overhead + thread_overhead * machine.threads;
   }
   machine.memory = std::min(machine.memory, settings.memory.value_or(machine.memory));
-  use_caching_cpu_allocator((gpu ? host_memory : machine.memory) - host_overhead);
+  // Even a hopeless budget lets a command get as far as saying what it needs.
+  const int64_t least = host_memory_resident() + 256 * mebibyte;
+  use_caching_cpu_allocator(host_memory, gpu ? host_memory : std::max(machine.memory, least));
   set_precision(settings.precision == "auto" ? fastest_precision(machine) : settings.precision, machine);
   return machine;
 }
@@ -110,6 +121,14 @@ std::string Machine::describe() const {
       device.is_cuda() ? fmt::format("{} ({})", device.str(), name)
                        : fmt::format("cpu ({}, {} thread{})", name, threads, threads == 1 ? "" : "s");
   return fmt::format("Device {}, precision {}, memory {}", place, precision, format_bytes(memory));
+}
+
+int64_t Machine::reserve_for_process() const {
+  if (!device.is_cpu()) return overhead;
+  malloc_trim(0);
+  const int64_t reserved = host_memory_beside_tensors() + overhead;
+  use_caching_cpu_allocator(memory - reserved, memory);
+  return reserved;
 }
 
 int64_t Machine::peak_memory() const {

@@ -19,11 +19,14 @@ struct Machine {
   std::string driver;  // the version of a GPU's
   int threads = 1;
   int64_t memory = 0;    // the budget on the device
-  int64_t overhead = 0;  // the part of it that is not for tensors
+  int64_t overhead = 0;  // the part of it that libraries and kernels will take as they run
   bool reference_kernels = false;
 
   [[nodiscard]] std::string describe() const;
   [[nodiscard]] int64_t peak_memory() const;
+  // Call once the data is loaded. Returns the part of the budget that tensors cannot have, and keeps them
+  // from it: the overhead, and on the CPU what the process holds by now.
+  [[nodiscard]] int64_t reserve_for_process() const;
 };
 
 // Chooses the device and sets LibTorch up for it; call it before making any tensor. An NVIDIA card that is

@@ -17,8 +17,23 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace headroom::train {
 
+void to_json(nlohmann::json& json, const Plan& plan) {
+  json = {{"micro_batch", plan.micro_batch},
+          {"loss_rows", plan.loss_rows},
+          {"recompute", plan.recompute},
+          {"copies", plan.copies},
+          {"packed_moments", plan.packed_moments}};
+}
+
+// Version 0.1 wrote only the first two.
+void from_json(const nlohmann::json& json, Plan& plan) {
+  plan = {json.at("micro_batch"), json.at("loss_rows")};
+  plan.recompute = std::min(json.value("recompute", plan.recompute), ops::Recompute::all);
+  plan.copies = json.value("copies", plan.copies);
+  plan.packed_moments = json.value("packed_moments", plan.packed_moments);
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, last_step, last_held, longest_warmup)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, micro_batch, loss_rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, step, loss, others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelOrigin, step, validation, averaged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, step, applied, seconds, loss_scale, since_overflow, schedule,

@@ -1,17 +1,13 @@
 #include "train/loop.h"
 
 #include <cmath>
-#include <future>
 
-#include "formats/safetensors.h"
 #include "runtime/error.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
 
 namespace headroom::train {
 namespace {
-
-constexpr const char* optimizer_file = "optimizer.safetensors";
 
 std::string describe(const Score& score) {
   std::string text = fmt::format("loss {:.4f}", score.loss);
@@ -22,51 +18,54 @@ std::string describe(const Score& score) {
 }  // namespace
 
 Loop::Loop(Task& task, const ops::Kernels& kernels, const TrainSettings& settings, const Machine& machine,
-           const RunFolder& run, State state)
+           const RunFolder& run, State& state, Ladder& ladder)
     : task_(task),
       settings_(settings),
       machine_(machine),
       folder_(run.path()),
-      state_(std::move(state)),
+      state_(state),
+      ladder_(ladder),
       passes_(task, kernels, machine, state_.plan, settings.seed),
       optimizer_(kernels, task.parameters(), settings, state_),
       metrics_(folder_, state_.metrics_bytes, task.item_name()),
       snapshots_(folder_, task.parameters(), settings.average),
       validates_(*settings.eval_every > 0 && !task.validation_slots().empty()),
       saved_(run.checkpoint()) {
-  if (!saved_) return;
-  const formats::TensorFiles file({saved_->folder / optimizer_file});
-  for (const auto& [name, moment] : optimizer_.moments()) file.read(name, moment);
+  if (saved_) optimizer_.load(saved_->folder);
 }
 
 void Loop::run() {
   if (saved_ && finished()) log("This run is finished. To extend it, give a --steps above {}", state_.step);
   if (saved_ && !finished()) log("Resuming after step {}", format_count(state_.step));
   defer_interrupts();
-  review();  // what an interruption cut short, or the loss before training
-
-  const auto load_next = [&](int64_t update) {
-    return std::async(std::launch::async, &Passes::load, &passes_, update);
-  };
-  auto next = load_next(state_.step);
-  while (!finished() && pending_interrupt() == 0) {
-    const Stopwatch watch;
-    const Update batches = next.get();
-    next = load_next(state_.step + 1);
-    update(batches, watch);
-    review();
-    if (due(*settings_.sample_every) && pending_interrupt() == 0) {
-      const std::string sample = passes_.sample();
-      log("Sample after step {}:", format_count(state_.step));
-      fmt::print("{}\n\n", sample);
-      std::fflush(stdout);
-    }
+  try {
+    train();
+  } catch (const OutOfMemory&) {
+    save();  // the weights are those of the last whole update
+    throw;
   }
-
   if (pending_interrupt() == 0) keep_average();
   if (pending_interrupt() == 0) return report();
   save();
   throw Error(128 + pending_interrupt(), "Interrupted after step {}; the same command resumes", state_.step);
+}
+
+void Loop::train() {
+  review();  // what an interruption cut short, or the loss before training
+  while (!finished() && pending_interrupt() == 0) {
+    update();
+    review();
+    if (due(*settings_.sample_every) && pending_interrupt() == 0) sample();
+  }
+}
+
+// If memory runs out, drops what was loaded and summed under the old plan, and does `work` again under a new
+// one.
+void Loop::attempt(std::string_view doing, const std::function<void()>& work) {
+  ladder_.attempt(doing, work, [&] {
+    next_ = {};  // which waits for the loader
+    task_.parameters().flat().gradient.zero_();
+  });
 }
 
 bool Loop::finished() const {
@@ -81,11 +80,18 @@ bool Loop::validation_due() const {
          (settings_.eval_interval > 0 && since_validation_.seconds() >= settings_.eval_interval);
 }
 
-void Loop::update(const Update& batches, const Stopwatch& watch) {
+void Loop::update() {
+  const Stopwatch watch;
   const double rate =
       *settings_.lr * state_.schedule.factor(state_.step + 1, *settings_.warmup, settings_.schedule);
-  const Optimizer::Outcome outcome =
-      optimizer_.step(rate, passes_.accumulate(batches, optimizer_.loss_scale()));
+  int64_t items = 0;
+  Optimizer::Outcome outcome{};
+  attempt("training", [&] {
+    Update loaded = next_.valid() ? next_.get() : passes_.load(state_.step);
+    next_ = std::async(std::launch::async, &Passes::load, &passes_, state_.step + 1);
+    items = loaded.count;
+    outcome = optimizer_.step(rate, passes_.accumulate(std::move(loaded), optimizer_.loss_scale()));
+  });
   ++state_.step;
   if (outcome.diverged) stop_diverged();
 
@@ -93,24 +99,33 @@ void Loop::update(const Update& batches, const Stopwatch& watch) {
   const double limit = settings_.max_time.value_or(INFINITY);
   state_.seconds += seconds;
   state_.schedule.fit_to_time(state_.step, state_.seconds, limit);
-  metrics_.add({state_.step, outcome.loss, rate, outcome.gradient_norm, batches.count, seconds,
-                machine_.peak_memory()},
-               state_.schedule.last_step, limit - state_.seconds);
+  metrics_.add(
+      {state_.step, outcome.loss, rate, outcome.gradient_norm, items, seconds, machine_.peak_memory()},
+      state_.schedule.last_step, limit - state_.seconds);
   forecast_.add(seconds, state_.schedule.last_step - state_.step, limit - state_.seconds, task_);
+}
+
+void Loop::sample() {
+  std::string text;
+  attempt("sampling", [&] { text = passes_.sample(); });
+  log("Sample after step {}:", format_count(state_.step));
+  fmt::print("{}\n\n", text);
+  std::fflush(stdout);
 }
 
 // Whatever follows an update. Doing it twice changes nothing, so a resumed run begins with it.
 void Loop::review() {
   if (validation_due()) validate();
   if (state_.step == 0 || pending_interrupt() != 0) return;
-  if (!finished() && due(*settings_.average_every)) snapshots_.take(state_.step);
+  if (!finished() && due(*settings_.average_every)) attempt("saving", [&] { snapshots_.take(state_.step); });
   if (finished() || due(settings_.save_every) || since_save_.seconds() >= settings_.save_interval) save();
   keep_model();
 }
 
 void Loop::validate() {
   const Stopwatch watch;
-  const std::optional<Score> score = passes_.validate(state_.step);
+  std::optional<Score> score;
+  attempt("validating", [&] { score = passes_.validate(state_.step); });
   if (!score) return;
   if (!std::isfinite(score->loss)) stop_diverged();
   state_.latest = score;
@@ -141,8 +156,7 @@ void Loop::keep_model() {
       return;
   }
   if (!saved_) save();  // so a model with no checkpoint beside it is never taken for an unfinished start
-  save_model(folder_, {state_.step, validated ? state_.latest : std::nullopt},
-             [&](const fs::path& folder) { task_.export_model(folder); });
+  export_model({state_.step, validated ? state_.latest : std::nullopt});
 }
 
 // The last checkpoint has been saved, so the weights are free to be replaced by their mean.
@@ -152,12 +166,17 @@ void Loop::keep_average() {
   ModelOrigin mean{.step = state_.step, .averaged = snapshots_.average(state_.step)};
   if (mean.averaged == 1) return;
   if (validates_) {
-    mean.validation = passes_.validate(state_.step);
+    attempt("validating", [&] { mean.validation = passes_.validate(state_.step); });
     if (!mean.validation) return;
     log("Validation of the mean of {} sets of weights: {}", mean.averaged, describe(*mean.validation));
     if (kept.validation && !mean.validation->beats(*kept.validation, task_.deciding_score())) return;
   }
-  save_model(folder_, mean, [&](const fs::path& folder) { task_.export_model(folder); });
+  export_model(mean);
+}
+
+void Loop::export_model(const ModelOrigin& origin) {
+  attempt("exporting",
+          [&] { save_model(folder_, origin, [&](const fs::path& folder) { task_.export_model(folder); }); });
 }
 
 void Loop::save() {
@@ -166,11 +185,13 @@ void Loop::save() {
       saved_ && saved_->state.step == state_.step && saved_->state.metrics_bytes == state_.metrics_bytes;
   if (state_.step == 0 || unchanged) return;
   show_status(fmt::format("saving step {}", format_count(state_.step)));
-  const fs::path folder =
-      save_checkpoint(folder_, state_, saved_ ? saved_->folder : "", [&](const fs::path& draft) {
-        task_.save_model(draft);
-        formats::write_tensors(draft / optimizer_file, optimizer_.moments());
-      });
+  fs::path folder;
+  attempt("saving", [&] {
+    folder = save_checkpoint(folder_, state_, saved_ ? saved_->folder : "", [&](const fs::path& draft) {
+      task_.save_model(draft);
+      optimizer_.save(draft);
+    });
+  });
   saved_ = {folder, state_};
   since_save_ = {};
 }

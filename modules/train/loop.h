@@ -1,7 +1,10 @@
 #pragma once
 
+#include <future>
+
 #include "runtime/stopwatch.h"
 #include "train/forecast.h"
+#include "train/ladder.h"
 #include "train/metrics.h"
 #include "train/optimizer.h"
 #include "train/passes.h"
@@ -13,17 +16,22 @@ namespace headroom::train {
 // Trains from `state` to the end of its schedule, and leaves the best model in the run's model/.
 class Loop {
  public:
+  // `ladder` changes the plan in `state`.
   Loop(Task& task, const ops::Kernels& kernels, const TrainSettings& settings, const Machine& machine,
-       const RunFolder& run, State state);
+       const RunFolder& run, State& state, Ladder& ladder);
 
   void run();
 
  private:
-  void update(const Update& batches, const Stopwatch& watch);
+  void train();
+  void attempt(std::string_view doing, const std::function<void()>& work);
+  void update();
+  void sample();
   void review();
   void validate();
   void keep_model();
   void keep_average();
+  void export_model(const ModelOrigin& origin);
   void save();
   [[noreturn]] void stop_diverged() const;
   void report() const;
@@ -41,7 +49,8 @@ class Loop {
   const TrainSettings& settings_;
   const Machine& machine_;
   fs::path folder_;
-  State state_;
+  State& state_;
+  Ladder& ladder_;
   Passes passes_;
   Optimizer optimizer_;
   Metrics metrics_;
@@ -50,6 +59,7 @@ class Loop {
   bool validates_;
   std::optional<Checkpoint> saved_;
   Stopwatch since_save_, since_validation_;
+  std::future<Update> next_;  // on its way, if valid
 };
 
 }  // namespace headroom::train

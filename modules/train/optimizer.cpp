@@ -1,21 +1,28 @@
 #include "train/optimizer.h"
 
-#include <ATen/ops/zeros_like.h>
 #include <c10/core/Event.h>
 
 #include <cmath>
 
-namespace headroom::train {
+#include "runtime/error.h"
+#include "runtime/random.h"
+#include "train/ladder.h"
 
-Optimizer::Optimizer(const ops::Kernels& kernels, const ops::Parameters& parameters,
-                     const TrainSettings& settings, State& state)
+namespace headroom::train {
+namespace {
+
+constexpr const char* optimizer_file = "optimizer.safetensors";
+
+}  // namespace
+
+Optimizer::Optimizer(const ops::Kernels& kernels, ops::Parameters& parameters, const TrainSettings& settings,
+                     State& state)
     : kernels_(kernels),
       parameters_(parameters),
       settings_(settings),
       state_(state),
       scales_(parameters.flat().copy.scalar_type() == at::kHalf),
-      moment1_(at::zeros_like(parameters.flat().gradient)),
-      moment2_(at::zeros_like(moment1_)) {}
+      moments_(parameters, state.plan.packed_moments) {}
 
 Optimizer::Outcome Optimizer::step(double rate, const ops::Tensor& loss) {
   const ops::Parameter& flat = parameters_.flat();
@@ -30,37 +37,49 @@ Optimizer::Outcome Optimizer::step(double rate, const ops::Tensor& loss) {
   if (!figures.is_cpu())
     copied.record(c10::impl::VirtualGuardImpl(figures.device().type()).getStream(figures.device()));
 
-  const auto correction = [&](double beta) {
-    return static_cast<float>(1 / (1 - std::pow(beta, state_.applied + 1)));
-  };
-  for (const auto& group : parameters_.groups()) {
-    const auto part = [&](const ops::Tensor& buffer) { return buffer.slice(0, group.begin, group.end); };
-    const ops::raw::AdamWStep step{
-        .rate = static_cast<float>(rate * group.rate),
-        .beta1 = static_cast<float>(settings_.beta1),
-        .beta2 = static_cast<float>(settings_.beta2),
-        .epsilon = static_cast<float>(settings_.adam_epsilon),
-        .weight_decay = group.decays ? static_cast<float>(settings_.weight_decay) : 0,
-        .correction1 = correction(settings_.beta1),
-        .correction2 = correction(settings_.beta2),
-        .unscale = static_cast<float>(1 / loss_scale()),
-        .max_norm = settings_.clip > 0 ? static_cast<float>(settings_.clip) : INFINITY};
-    kernels_.adamw({step,
-                    squared_norm,
-                    {part(flat.value), part(flat.copy), part(flat.gradient)},
-                    part(moment1_),
-                    part(moment2_)});
+  try {
+    apply(rate, squared_norm);
+    if (!figures.is_cpu()) copied.synchronize();
+  } catch (const std::exception& error) {
+    // Only the reference kernels allocate here. Half an update can be neither redone nor saved.
+    if (!is_out_of_memory(error)) throw;
+    throw Error(
+        3, "memory ran out in the middle of an update; the same command goes on from the last checkpoint");
   }
 
-  if (!figures.is_cpu()) copied.synchronize();
-  Outcome outcome{.loss = on_host[0].item<double>(),
-                  .gradient_norm = std::sqrt(on_host[1].item<double>()) / loss_scale()};
+  const auto* read = on_host.const_data_ptr<float>();
+  Outcome outcome{.loss = read[0], .gradient_norm = std::sqrt(double{read[1]}) / loss_scale()};
   const bool applied = std::isfinite(outcome.gradient_norm);
   // Only an overflow of the scaled gradients is cured by a lower scale.
   outcome.diverged = !std::isfinite(outcome.loss) || (!applied && loss_scale() <= 1);
   state_.applied += applied ? 1 : 0;
   if (scales_) adapt_scale(!applied);
   return outcome;
+}
+
+void Optimizer::apply(double rate, const ops::Tensor& squared_norm) const {
+  const ops::Parameter& flat = parameters_.flat();
+  const auto correction = [&](double beta) {
+    return static_cast<float>(1 / (1 - std::pow(beta, state_.applied + 1)));
+  };
+  for (const auto& group : parameters_.groups()) {
+    const auto part = [&](const ops::Tensor& buffer) { return buffer.slice(0, group.begin, group.end); };
+    ops::AdamWCall call{
+        .step = {.rate = static_cast<float>(rate * group.rate),
+                 .beta1 = static_cast<float>(settings_.beta1),
+                 .beta2 = static_cast<float>(settings_.beta2),
+                 .epsilon = static_cast<float>(settings_.adam_epsilon),
+                 .weight_decay = group.decays ? static_cast<float>(settings_.weight_decay) : 0,
+                 .correction1 = correction(settings_.beta1),
+                 .correction2 = correction(settings_.beta2),
+                 .unscale = static_cast<float>(1 / loss_scale()),
+                 .max_norm = settings_.clip > 0 ? static_cast<float>(settings_.clip) : INFINITY},
+        .squared_norm = squared_norm,
+        .parameter = {part(flat.value), part(flat.copy), part(flat.gradient)},
+        .key = static_cast<uint32_t>(random_bits(settings_.seed, state_.applied, group.begin))};
+    moments_.fill(call, group.begin, group.end);
+    kernels_.adamw(call);
+  }
 }
 
 void Optimizer::adapt_scale(bool overflowed) {
@@ -71,14 +90,17 @@ void Optimizer::adapt_scale(bool overflowed) {
   state_.since_overflow = 0;
 }
 
-std::map<std::string, ops::Tensor> Optimizer::moments() const {
-  std::map<std::string, ops::Tensor> moments;
-  for (const auto& entry : parameters_.entries()) {
-    if (entry.rate == 0) continue;
-    moments[entry.spec.name + ".moment1"] = ops::Parameters::view(moment1_, entry);
-    moments[entry.spec.name + ".moment2"] = ops::Parameters::view(moment2_, entry);
-  }
-  return moments;
+void Optimizer::save(const fs::path& checkpoint) const {
+  std::map<std::string, ops::Tensor> tensors = moments_.tensors();
+  tensors.merge(parameters_.unmerged());
+  formats::write_tensors(checkpoint / optimizer_file, tensors);
+}
+
+void Optimizer::load(const fs::path& checkpoint) const {
+  const formats::TensorFiles file({checkpoint / optimizer_file});
+  moments_.load(file);
+  for (const auto& [name, tensor] : parameters_.unmerged()) file.read(name, tensor);
+  parameters_.refresh_copies();
 }
 
 }  // namespace headroom::train

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <map>
-
-#include "ops/kernels.h"
+#include "train/moments.h"
 #include "train/state.h"
 #include "train/train_settings.h"
 
@@ -11,7 +9,7 @@ namespace headroom::train {
 // AdamW on the flat buffers, with clipping and, in fp16, dynamic loss scaling.
 class Optimizer {
  public:
-  Optimizer(const ops::Kernels& kernels, const ops::Parameters& parameters, const TrainSettings& settings,
+  Optimizer(const ops::Kernels& kernels, ops::Parameters& parameters, const TrainSettings& settings,
             State& state);
 
   // What the loss's gradients must be multiplied by.
@@ -23,20 +21,24 @@ class Optimizer {
     bool diverged;  // nothing was applied, and going on will not help
   };
   // Applies the gradients if they are finite, and zeroes them. It waits for `loss`, but not for its own work.
+  // If it throws for want of memory, it has changed nothing.
   Outcome step(double rate, const ops::Tensor& loss);
 
-  // By parameter name.
-  [[nodiscard]] std::map<std::string, ops::Tensor> moments() const;
+  // A checkpoint's file of all that the model's own lack: the moments, and adapters as they are before
+  // merging.
+  void save(const fs::path& checkpoint) const;
+  void load(const fs::path& checkpoint) const;
 
  private:
+  void apply(double rate, const ops::Tensor& squared_norm) const;
   void adapt_scale(bool overflowed);
 
   const ops::Kernels& kernels_;
-  const ops::Parameters& parameters_;
+  ops::Parameters& parameters_;
   const TrainSettings& settings_;
   State& state_;
   bool scales_;
-  ops::Tensor moment1_, moment2_;
+  Moments moments_;
 };
 
 }  // namespace headroom::train

@@ -1,5 +1,7 @@
 #include "train/passes.h"
 
+#include <future>
+
 #include "ops/graph.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
@@ -24,51 +26,62 @@ std::vector<std::span<const Slot>> cut_evenly(std::span<const Slot> slots, int64
 
 Passes::Passes(const Task& task, const ops::Kernels& kernels, const Machine& machine, const Plan& plan,
                uint64_t seed)
-    : task_(task),
-      device_(machine.device),
-      micro_batch_(plan.micro_batch),
-      seed_(seed),
-      context_{.kernels = &kernels, .type = machine.type, .loss_rows = plan.loss_rows} {}
+    : task_(task), kernels_(kernels), machine_(machine), plan_(plan), seed_(seed) {}
+
+ops::Context Passes::context() const {
+  return {.kernels = &kernels_,
+          .type = machine_.type,
+          .loss_rows = plan_.loss_rows,
+          .recompute = plan_.recompute};
+}
+
+std::vector<Batch> Passes::load_some(Parts parts) const {
+  std::vector<Batch> batches;
+  for (const auto part : parts.first(std::min<size_t>(parts.size(), batches_a_load)))
+    batches.push_back(task_.load(part));
+  return batches;
+}
 
 Update Passes::load(int64_t update) const {
-  std::vector<Slot> slots = task_.training_slots(update);
-  Update loaded;
-  for (size_t i = 0; i < slots.size(); ++i) {
-    slots[i].key = random_bits(seed_, Stream::dropout, update, i);
-    loaded.count += slots[i].count;
+  Update loaded{.slots = task_.training_slots(update)};
+  for (size_t i = 0; i < loaded.slots.size(); ++i) {
+    loaded.slots[i].key = random_bits(seed_, Stream::dropout, update, i);
+    loaded.count += loaded.slots[i].count;
   }
-  for (const auto part : cut_evenly(slots, micro_batch_)) loaded.micro_batches.push_back(task_.load(part));
+  loaded.first = load_some(cut_evenly(loaded.slots, plan_.micro_batch));
   return loaded;
 }
 
-Batch Passes::on_device(Batch batch) const {
-  for (ops::Packing& packing : batch.packings) packing = packing.to(device_);
-  for (ops::Tensor& tensor : batch.tensors) tensor = ops::send(tensor, device_);
-  return batch;
-}
-
-ops::Tensor Passes::accumulate(const Update& update, double loss_scale) const {
-  ops::Context context = context_;
-  context.training = true;
-  context.gradient_scale = loss_scale / static_cast<double>(update.count);
+ops::Tensor Passes::accumulate(Update update, double loss_scale) const {
+  ops::Context training = context();
+  training.training = true;
+  training.gradient_scale = loss_scale / static_cast<double>(update.count);
+  const auto parts = cut_evenly(update.slots, plan_.micro_batch);
+  std::vector<Batch> batches = std::move(update.first);
   ops::Tensor total;
-  for (const Batch& batch : update.micro_batches) {
-    const ops::Tensor loss = task_.loss(context, on_device(batch));
-    ops::backward({loss});
-    total = total.defined() ? total.add(loss.detach()) : loss.detach();
+  for (Parts rest = parts; !rest.empty();) {
+    rest = rest.subspan(batches.size());
+    std::future<std::vector<Batch>> next;
+    if (!rest.empty()) next = std::async(std::launch::async, &Passes::load_some, this, rest);
+    for (const Batch& batch : batches) {
+      const ops::Tensor loss = task_.loss(training, batch.to(machine_.device));
+      ops::backward({loss});
+      total = total.defined() ? total.add(loss.detach()) : loss.detach();
+    }
+    if (next.valid()) batches = next.get();
   }
   return total.div(update.count);
 }
 
 std::optional<Score> Passes::validate(int64_t step) const {
   const std::vector<Slot> slots = task_.validation_slots();
-  const auto parts = cut(slots, micro_batch_);
+  const auto parts = cut(slots, plan_.micro_batch);
   Statistics totals;
   int64_t count = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
     if (pending_interrupt() != 0) return {};
     if (i > 0) show_status(fmt::format("validating: {}%", 100 * i / parts.size()));
-    const Statistics sums = task_.evaluate(context_, parts[i], on_device(task_.load(parts[i])));
+    const Statistics sums = task_.evaluate(context(), parts[i], task_.load(parts[i]).to(machine_.device));
     totals.resize(sums.size());
     std::ranges::transform(totals, sums, totals.begin(), std::plus());
     for (const Slot& slot : parts[i]) count += slot.count;

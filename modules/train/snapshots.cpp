@@ -31,7 +31,9 @@ std::map<int64_t, fs::path, std::greater<>> Snapshots::list() const {
 void Snapshots::take(int64_t step) const {
   if (count_ == 1) return;
   std::map<std::string, at::Tensor> tensors;
-  for (const auto& entry : parameters_.entries()) tensors[entry.spec.name] = entry.parameter.value;
+  for (const auto& entry : parameters_.entries()) {
+    if (entry.rate > 0) tensors[entry.spec.name] = entry.parameter.value;
+  }
   write_folder(folder_ / fmt::format("{}{:010}", prefix, step),
                [&](const fs::path& draft) { formats::write_tensors(draft / weights_file, tensors); });
   // Later ones are from updates that a crash undid.
@@ -49,6 +51,7 @@ int64_t Snapshots::average(int64_t step) const {
   }
   if (earlier.empty()) return 1;
   for (const auto& entry : parameters_.entries()) {
+    if (entry.rate == 0) continue;
     const at::Tensor& sum = entry.parameter.value;
     // The gradient is zero between updates, so it is free to hold each term.
     const at::Tensor& term = entry.parameter.gradient;

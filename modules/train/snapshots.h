@@ -7,7 +7,7 @@
 
 namespace headroom::train {
 
-// The weights at a run's last few stops, kept on disk beside its checkpoints to be averaged.
+// The trained weights at a run's last few stops, kept on disk beside its checkpoints to be averaged.
 class Snapshots {
  public:
   // `count` is how many sets the mean is of, the final weights included.

@@ -4,14 +4,18 @@
 #include <optional>
 #include <string>
 
+#include "ops/recompute.h"
 #include "train/schedule.h"
 
 namespace headroom::train {
 
-// How an update is cut to fit. It changes only rounding.
+// How a run is made to fit. All but `packed_moments` change only rounding.
 struct Plan {
   int64_t micro_batch = 0;  // tokens
   int64_t loss_rows = 0;
+  ops::Recompute recompute = ops::Recompute::none;
+  bool copies = true;           // 16-bit weights are kept, and not made at each use
+  bool packed_moments = false;  // in 8 bits
 };
 
 // A validation's result.

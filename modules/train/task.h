@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -21,12 +22,34 @@ struct Slot {
 struct Batch {
   std::vector<ops::Packing> packings;
   ops::Tensors tensors;
+
+  // From the CPU, without waiting.
+  [[nodiscard]] Batch to(at::Device device) const {
+    Batch moved = *this;
+    for (ops::Packing& packing : moved.packings) packing = packing.to(device);
+    for (ops::Tensor& tensor : moved.tensors) tensor = ops::send(tensor, device);
+    return moved;
+  }
 };
 
 struct MemoryNeed {
-  int64_t per_token;     // bytes that a training pass keeps
+  int64_t per_token;     // bytes that a training pass takes, if it recomputes nothing
   int64_t classes;       // of the output layer
   int64_t longest_slot;  // tokens
+  // How much of that waits for the backward pass. Unset: all of it, whatever is recomputed.
+  std::function<int64_t(ops::Recompute)> kept;
+  int64_t loaded = 16;          // bytes for each token of a Batch
+  int64_t decoding = 0;         // the least that a sample or a validation takes, in bytes
+  int64_t attention_width = 0;  // summed over the layers, and halved where causal; for estimating time
+
+  // From a model's kept_per_token and working_per_token. It refers to the model.
+  static MemoryNeed of(const auto& model, at::ScalarType type, int64_t classes, int64_t longest_slot) {
+    const auto element = static_cast<int64_t>(at::elementSize(type));
+    const auto kept = [&model, element](ops::Recompute level) {
+      return model.kept_per_token(element, level);
+    };
+    return {kept(ops::Recompute::none) + model.working_per_token(element), classes, longest_slot, kept};
+  }
 };
 
 // Sums over held-out examples, so batches add up. The first is the loss.
@@ -69,6 +92,8 @@ class Task {
   [[nodiscard]] virtual std::string deciding_score() const { return ""; }
   // Whether the model as it starts is worth a validation.
   [[nodiscard]] virtual bool has_baseline() const { return true; }
+  // Whether --lora is an option for a run that does not fit.
+  [[nodiscard]] virtual bool offers_lora() const { return false; }
   // What to do instead of a run that would take days.
   [[nodiscard]] virtual std::string quicker_way() const { return "the same command with --max-time 8h"; }
   // Something for a person to judge the model by.

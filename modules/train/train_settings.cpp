@@ -47,9 +47,17 @@ void declare(settings::Options& options, TrainSettings& train) {
               {"save-interval", "The longest time between checkpoints", run, 1, 1e9, seconds});
   options.add(train.micro_batch,
               {"micro-batch", "The most tokens computed at once (default: planned)", invocation, 1, 1e6});
+  options.add(train.recompute, {.name = "recompute",
+                                .help = "Which activations are computed twice, to save memory",
+                                .choices = {"auto", "none", "cheap", "mlp", "all"}});
+  options.add(train.moments, {.name = "moments",
+                              .help = "How AdamW keeps them; auto takes int8 only if nothing else fits",
+                              .scope = run,
+                              .choices = {"auto", "fp32", "int8"}});
   options.add(train.ranks,
               {"ranks", "Processes that share each update; this version has one", invocation, 1, 1});
-  options.add(train.dry_run, {"dry-run", "Print the plan, and train nothing"});
+  options.add(train.dry_run,
+              {"dry-run", "Print the plan, its memory and its expected time, and train nothing"});
   options.add(train.eval_only,
               {"eval-only", "Print the validation scores of the run's model, or of --model"});
   settings::declare(options, train.machine);

@@ -36,6 +36,8 @@ struct TrainSettings {
   int64_t save_every = 0;
   double save_interval = 300;  // seconds
   std::optional<int64_t> micro_batch;
+  std::string recompute = "auto";
+  std::string moments = "auto";
   int64_t ranks = 1;
   bool dry_run = false;
   bool eval_only = false;

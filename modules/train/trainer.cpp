@@ -4,6 +4,7 @@
 
 #include "ops/choose_kernels.h"
 #include "runtime/error.h"
+#include "runtime/host.h"
 #include "runtime/log.h"
 #include "train/loop.h"
 #include "train/memory_plan.h"
@@ -17,12 +18,32 @@ int64_t tokens_of(const std::vector<Slot>& slots) {
   return tokens;
 }
 
-// Where updates differ in size, a little more than the first ones have, so that few are cut in two.
-int64_t tokens_an_update(const Task& task) {
-  const auto [least, most] =
-      std::minmax({tokens_of(task.training_slots(0)), tokens_of(task.training_slots(1)),
-                   tokens_of(task.training_slots(2))});
-  return least == most ? most : most + most / 8;
+Planner make_planner(Task& task, const TrainSettings& settings, const Machine& machine) {
+  std::vector<int64_t> totals;
+  UpdateSize size{.slot = task.training_slots(0).front().tokens};
+  for (const int64_t update : {0, 1, 2}) {
+    const std::vector<Slot> slots = task.training_slots(update);
+    totals.push_back(tokens_of(slots));
+    if (std::ranges::any_of(slots, [&](const Slot& slot) { return slot.tokens != size.slot; })) size.slot = 0;
+  }
+  const auto [least, most] = std::ranges::minmax(totals);
+  size.tokens = most;
+  if (least != most) size.slot = 0;
+
+  // Where updates differ in size, a little more than the first ones have, so that few are cut in two.
+  const int64_t whole = least == most ? most : most + most / 8;
+  PlanLimits limits{
+      .most_tokens = settings.micro_batch.value_or(std::min(Planner::useful_tokens(machine), whole)),
+      .offers_lora = task.offers_lora() && !settings.eval_only};
+  if (const auto* name = std::ranges::find(ops::recompute_names, settings.recompute);
+      name != ops::recompute_names.end()) {
+    limits.recompute = static_cast<ops::Recompute>(name - ops::recompute_names.begin());
+  }
+  if (settings.moments != "auto") limits.packed_moments = settings.moments == "int8";
+  MemoryNeed need = task.memory_need(machine.type);
+  return {
+      {task.parameters(), std::move(need), size, machine, machine.reserve_for_process(), !settings.eval_only},
+      limits};
 }
 
 void fill_defaults(TrainSettings& settings, const Task& task, int64_t steps) {
@@ -50,15 +71,46 @@ void schedule(State& state, const TrainSettings& settings, int64_t steps) {
 }
 
 // A saved plan is kept while it fits, since another would round differently.
-void plan(State& state, const Planner& planner, const Task& task, const TrainSettings& settings,
-          const Machine& machine) {
-  const int64_t most =
-      settings.micro_batch.value_or(std::min(planner.useful_tokens(), tokens_an_update(task)));
-  const std::string wish =
-      fmt::format("{}, {} tokens of {}, {} bytes", c10::DeviceTypeName(machine.device.type()), most,
-                  task.memory_need(machine.type).longest_slot, settings.machine.memory.value_or(0));
+void plan(State& state, const Planner& planner, const TrainSettings& settings, const Machine& machine) {
+  std::string wish = fmt::format("{}, {} tokens of {}, {} bytes", c10::DeviceTypeName(machine.device.type()),
+                                 planner.limits().most_tokens, planner.workload().longest_slot(),
+                                 settings.machine.memory.value_or(0));
+  if (settings.recompute != "auto" || settings.moments != "auto")
+    wish += fmt::format(", recompute {}, moments {}", settings.recompute, settings.moments);
   if (std::exchange(state.planned_for, wish) != wish || !planner.fits(state.plan))
-    state.plan = planner.choose(most);
+    state.plan = planner.choose();
+}
+
+std::string summarise(const TrainSettings& settings, const Task& task, int64_t steps, std::string_view plan) {
+  std::string length = steps == Schedule::endless
+                           ? ""
+                           : fmt::format("{} steps ({:.2g} epochs)", format_count(steps),
+                                         static_cast<double>(steps) / task.updates_per_epoch());
+  if (settings.max_time) length += (length.empty() ? "" : " or ") + format_seconds(*settings.max_time);
+  return fmt::format("Plan: {}, batch size {}, rate {:.2g}; {}", length, *settings.batch_size, *settings.lr,
+                     plan);
+}
+
+std::string expected_time(const Workload& workload, const ops::Kernels& kernels, const State& state,
+                          const TrainSettings& settings) {
+  const double each = Speed::measure(kernels, workload.machine(), state.plan.micro_batch, workload.width())
+                          .seconds(workload.work(state.plan));
+  const double left = std::min(each * static_cast<double>(state.schedule.last_step - state.step),
+                               settings.max_time.value_or(INFINITY) - state.seconds);
+  return fmt::format("Expected time: roughly {:.{}f} s an update, and {} for the updates that are left", each,
+                     each < 0.5 ? 3 : 1, format_seconds(std::max(0.0, left)));
+}
+
+void announce(const State& state, const TrainSettings& settings, const Machine& machine) {
+  if (state.plan.packed_moments && settings.moments == "auto") {
+    log("AdamW's moments are kept in 8 bits, since nothing else fits. That changes the result a little; "
+        "--moments "
+        "fp32 refuses instead");
+  }
+  if (machine.device.is_cpu() && host_memory_peak() > machine.memory) {
+    log("warning: preparing the data took {}, which is over the budget; training will keep to it",
+        format_bytes(host_memory_peak()));
+  }
 }
 
 void evaluate(const Passes& passes, const Task& task, RunFolder& run) {
@@ -91,27 +143,34 @@ void run_trainer(Task& task, TrainSettings& settings, const Machine& machine, Ru
   fill_defaults(settings, task, steps);
 
   State state = run.checkpoint().value_or(Checkpoint{}).state;
-  const Planner planner(task.parameters(), task.memory_need(machine.type), machine, !settings.eval_only);
+  const Planner planner = make_planner(task, settings, machine);
   schedule(state, settings, steps);
-  plan(state, planner, task, settings, machine);
-
-  std::string length = steps == Schedule::endless
-                           ? ""
-                           : fmt::format("{} steps ({:.2g} epochs)", format_count(steps),
-                                         static_cast<double>(steps) / task.updates_per_epoch());
-  if (settings.max_time) length += (length.empty() ? "" : " or ") + format_seconds(*settings.max_time);
-  const std::string summary = fmt::format("Plan: {}, batch size {}, rate {:.2g}; {}", length,
-                                          *settings.batch_size, *settings.lr, planner.describe(state.plan));
-  if (settings.dry_run) return fmt::print("{}\n", summary);
+  plan(state, planner, settings, machine);
+  announce(state, settings, machine);
+  const std::string summary = summarise(settings, task, steps, planner.describe(state.plan));
+  const ops::Kernels kernels = ops::choose_kernels(machine);
+  if (settings.dry_run) {
+    return fmt::print("{}\n{}{}\n", summary, planner.table(state.plan),
+                      expected_time(planner.workload(), kernels, state, settings));
+  }
   if (!settings.eval_only) log_line(summary);
 
-  const ops::Kernels kernels = ops::choose_kernels(machine);
-  task.parameters().allocate(machine.device, machine.type, !settings.eval_only);
-  task.load_weights();
-  if (settings.eval_only)
-    return evaluate(Passes(task, kernels, machine, state.plan, settings.seed), task, run);
+  ops::Parameters& parameters = task.parameters();
+  Ladder ladder(planner, parameters, state);
+  ladder.attempt("loading the model", [&] {
+    parameters.allocate(machine.device, machine.type, !settings.eval_only, state.plan.copies);
+    task.load_weights();
+    parameters.reset_adapters(settings.seed);
+  });
+  if (settings.eval_only) {
+    const Passes passes(task, kernels, machine, state.plan, settings.seed);
+    return ladder.attempt("validating", [&] { evaluate(passes, task, run); });
+  }
   run.begin(task.data_fingerprint());
-  Loop(task, kernels, settings, machine, run, state).run();
+  std::optional<Loop> loop;
+  ladder.attempt("loading the optimizer",
+                 [&] { loop.emplace(task, kernels, settings, machine, run, state, ladder); });
+  loop->run();
 }
 
 }  // namespace headroom::train

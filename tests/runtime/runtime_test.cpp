@@ -40,6 +40,29 @@ TEST(Allocator, ReusesBlocksAndKeepsToItsLimit) {
   EXPECT_EQ(*static_cast<int*>(allocator.allocate(6 << 20).get()), 0);
 }
 
+TEST(Allocator, CutsAndJoinsFreedPages) {
+  use_caching_cpu_allocator(0);
+  use_caching_cpu_allocator(100 << 20);
+  c10::Allocator& allocator = *c10::GetCPUAllocator();
+  const auto* start = static_cast<char*>(allocator.allocate(9 << 20).get());
+  {
+    const c10::DataPtr first = allocator.allocate(2 << 20), second = allocator.allocate(5 << 20);
+    EXPECT_EQ(first.get(), start);
+    EXPECT_EQ(second.get(), start + (2 << 20));
+  }
+  EXPECT_EQ(allocator.allocate(9 << 20).get(), start);
+}
+
+TEST(Allocator, CountsTheRestOfTheProcess) {
+  const int64_t budget = host_memory_beside_tensors() + (100 << 20);
+  use_caching_cpu_allocator(budget, budget);
+  EXPECT_NO_THROW(c10::GetCPUAllocator()->allocate(60 << 20));
+  use_caching_cpu_allocator(0);
+  const std::string other(60 << 20, 'x');
+  use_caching_cpu_allocator(budget, budget);
+  EXPECT_THROW(c10::GetCPUAllocator()->allocate(other.find_last_of('x')), OutOfMemory);
+}
+
 TEST_F(Files, AFailedFolderLeavesTheOldOneAndNoLitter) {
   write_folder(path("model"), [](const fs::path& draft) { write_file(draft / "a", "old"); });
   EXPECT_THROW(write_folder(path("model"),

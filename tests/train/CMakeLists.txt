@@ -1,1 +1,1 @@
-headroom_test(train SOURCES *.cpp USES headroom_train)
+headroom_test(train SOURCES *.cpp USES headroom_train headroom_models)

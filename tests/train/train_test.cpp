@@ -34,23 +34,58 @@ TEST(Schedule, NoamDecayWarmsUpForAQuarterOfTheTime) {
   EXPECT_DOUBLE_EQ(schedule.factor(1000, 10, "constant"), 1);
 }
 
-TEST(Planner, GivesUpSpeedBeforeItRefuses) {
-  ops::Parameters parameters;
-  parameters.add({.shape = {1024, 1024}});
-  const MemoryNeed need{.per_token = 100'000, .classes = 50'000, .longest_slot = 256};
-  int64_t last = 0;
-  for (int64_t mebibytes = 56; mebibytes < 400; mebibytes += 7) {
-    const Machine machine{.memory = mebibytes << 20};
-    const Planner planner(parameters, need, machine, true);
-    const Plan plan = planner.choose(2048);
-    EXPECT_LE((16 << 20) + plan.micro_batch * need.per_token + plan.loss_rows * need.classes * 4,
-              machine.memory);
-    EXPECT_GE(plan.micro_batch, std::exchange(last, plan.micro_batch));
+class Plans : public testing::Test {
+ protected:
+  Plans() {
+    parameters.add({.shape = {need.classes, 256}});
+    for (int i = 0; i < 40; ++i) parameters.add({.shape = {1024, 256}, .linear = true});
   }
-  EXPECT_EQ(last, 2048);
-  const Machine small{.memory = 50 << 20};
-  EXPECT_TRUE(
-      refuses<OutOfMemory>([&] { (void)Planner(parameters, need, small, true).choose(2048); }, "has 50 MiB"));
+
+  Planner planner(int64_t mebibytes, const PlanLimits& limits = {.most_tokens = 2048}) {
+    machine.memory = mebibytes << 20;
+    return {{parameters, need, {.tokens = 4096, .slot = 256}, machine, 100 << 20, true}, limits};
+  }
+
+  ops::Parameters parameters;
+  Machine machine{.type = at::kBFloat16};
+  const MemoryNeed need{
+      .per_token = 220'000, .classes = 20'000, .longest_slot = 256, .kept = [](ops::Recompute level) {
+        return 200'000 - 45'000 * static_cast<int>(level);
+      }};
+};
+
+TEST_F(Plans, GiveUpSpeedThenPrecisionBeforeTheyRefuse) {
+  double last_seconds = 0;
+  Plan plan = planner(2000).choose();
+  EXPECT_EQ(std::tuple(plan.micro_batch, plan.recompute, plan.copies),
+            std::tuple(2048, ops::Recompute::none, true));
+  int64_t mebibytes = 2000;
+  for (; !plan.packed_moments; plan = planner(--mebibytes).choose()) {
+    // The same sum, by hand and without the small parts.
+    const int64_t least = (100 << 20) + parameters.count() * (plan.copies ? 18 : 16) +
+                          plan.micro_batch * need.kept(plan.recompute) + plan.loss_rows * need.classes * 6;
+    EXPECT_LE(least, mebibytes << 20);
+    const double seconds = Speed::usual(machine).seconds(planner(mebibytes).workload().work(plan));
+    EXPECT_GE(seconds, std::exchange(last_seconds, seconds));
+  }
+  const PlanLimits exact{.most_tokens = 2048, .packed_moments = false, .offers_lora = true};
+  for (const char* words : {"give --moments int8", "give --lora 8"})
+    EXPECT_TRUE(refuses<OutOfMemory>([&] { (void)planner(mebibytes, exact).choose(); }, words));
+  EXPECT_TRUE(refuses<OutOfMemory>([&] { (void)planner(200).choose(); }, "has 200 MiB"));
+}
+
+TEST_F(Plans, StepDownToTheSmallestInAFewSteps) {
+  const Planner roomy = planner(2000);
+  Plan plan = roomy.choose();
+  int steps = 0;
+  while (const std::optional<Plan> smaller = roomy.below(plan)) {
+    EXPECT_LT(roomy.peak(*smaller), roomy.peak(plan));
+    plan = *smaller;
+    ++steps;
+  }
+  EXPECT_LT(steps, 12);
+  EXPECT_EQ(std::tuple(plan.micro_batch, plan.recompute, plan.copies, plan.packed_moments),
+            std::tuple(256, ops::Recompute::all, false, false));
 }
 
 TEST(Cut, KeepsOrderAndGivesALongSlotItsOwnBatch) {

@@ -8,6 +8,7 @@
 #include <ATen/ops/native_layer_norm.h>
 #include <ATen/ops/native_layer_norm_backward.h>
 
+#include "ops/packed_moments.h"
 #include "ops/reference/reference.h"
 
 namespace headroom::ops {
@@ -109,7 +110,7 @@ Result embedding(const EmbeddingCall& c) {
           }};
 }
 
-constexpr int64_t flat_piece = 1 << 22;  // bounds the temporaries of a pass over a flat buffer
+constexpr int64_t flat_piece = 1 << 20;  // bounds the temporaries of a pass over a flat buffer
 
 void squared_norm(const Tensor& x, const Tensor& sum) {
   for (const Tensor& piece : x.split(flat_piece)) sum.add_(piece.square().sum());
@@ -122,12 +123,18 @@ void adamw(const AdamWCall& c) {
   for (int64_t first = 0; first < c.moment1.numel() && std::isfinite(norm); first += flat_piece) {
     const auto piece = [&](const Tensor& buffer) { return buffer.slice(0, first, first + flat_piece); };
     const Tensor gradient = piece(c.parameter.gradient).mul_(factor);
-    const Tensor moment1 = piece(c.moment1).lerp_(gradient, 1 - step.beta1);
-    const Tensor moment2 = piece(c.moment2).mul_(step.beta2).addcmul_(gradient, gradient, 1 - step.beta2);
+    const auto packed = [&] {
+      return PackedMoments{c.moment1, c.moment2, c.steps}.slice(first, first + flat_piece);
+    };
+    const auto [moment1, moment2] =
+        c.steps.defined() ? packed().unpack() : std::pair(piece(c.moment1), piece(c.moment2));
+    moment1.lerp_(gradient, 1 - step.beta1);
+    moment2.mul_(step.beta2).addcmul_(gradient, gradient, 1 - step.beta2);
     const Tensor value = piece(c.parameter.value).mul_(1 - double{step.rate} * step.weight_decay);
     value.addcdiv_(moment1, (moment2 * step.correction2).sqrt_().add_(step.epsilon),
                    -step.rate * step.correction1);
-    piece(c.parameter.copy).copy_(value);
+    if (c.parameter.copy.numel() > 0) piece(c.parameter.copy).copy_(value);
+    if (c.steps.defined()) packed().pack(moment1, moment2, c.key);
   }
   c.parameter.gradient.zero_();
 }

@@ -6,6 +6,7 @@
 #include "runtime/log.h"
 #include "tasks/gpt2/commands.h"
 #include "tasks/gpt2/text_task.h"
+#include "tasks/tuning/tuning.h"
 #include "train/trainer.h"
 
 namespace headroom::tasks {
@@ -20,6 +21,7 @@ struct FinetuneSettings {
   std::string model;
   std::optional<int64_t> context, layers, width, heads;
   std::optional<double> val_fraction;
+  TuningSettings tuning;
   train::TrainSettings train;
 };
 
@@ -44,6 +46,7 @@ void declare(settings::Options& options, FinetuneSettings& s) {
   options.add(
       s.val_fraction,
       {"val-fraction", "The share held out at the end (default: 0.1, at most 65,536 tokens)", fixed, 0, 0.9});
+  declare(options, s.tuning);
   train::declare(options, s.train);
 }
 
@@ -91,8 +94,9 @@ models::Gpt2Config choose_config(const FinetuneSettings& s, const fs::path& fold
   }
   models::Gpt2Config config = random_weights && s.model == mini ? mini_config : read_gpt2_config(folder);
   config.dropout = s.train.dropout;
+  if (random_weights) config.layers = s.layers.value_or(config.layers);
+  config.frozen = s.tuning.frozen_layers(config.layers, !s.train.from_scratch);
   if (!random_weights) return config;
-  config.layers = s.layers.value_or(config.layers);
   config.positions = s.context.value_or(config.positions);
   if (s.width) {
     config.width = *s.width;
@@ -125,8 +129,10 @@ void fill_defaults(FinetuneSettings& s, const models::Gpt2Config& config, int64_
     train.batch_size = std::max<int64_t>(1, tokens / *s.context);
   }
   const auto width = static_cast<double>(config.width);
-  if (!train.lr)
-    train.lr = train.from_scratch ? std::min(2e-3, 0.3 / width) : 1e-4 * 768 / std::max(width, 768.0);
+  if (!train.lr) {
+    train.lr = train.from_scratch ? std::min(2e-3, 0.3 / width)
+                                  : s.tuning.rate_factor() * 1e-4 * 768 / std::max(width, 768.0);
+  }
   if (!train.steps && !train.epochs && !train.max_time) {
     const int64_t epoch = training_tokens / (*train.batch_size * *s.context) + 1;
     const int64_t most = example && !train.from_scratch ? 50 : 1000;
@@ -162,6 +168,8 @@ void gpt2_finetune(int argc, const char* const* argv) {
 
   log("Model {}: {} parameters{}, context {}", s.model, format_count(model.parameters.count()),
       s.train.from_scratch ? " from scratch" : "", *s.context);
+  model.parameters.set_rates([&](const std::string& part) { return model.network.is_frozen(part) ? 0 : 1; });
+  s.tuning.apply(model.parameters);
   log("Text: {} tokens, {}", format_count(corpus.size()),
       held_out > 0 ? "of which the last " + format_count(held_out) + " are held out"
                    : "none held out for validation");
@@ -171,7 +179,8 @@ void gpt2_finetune(int argc, const char* const* argv) {
                  .batch_size = *s.train.batch_size,
                  .held_out = held_out,
                  .seed = static_cast<uint64_t>(s.train.seed),
-                 .weights = random_weights ? "" : weights});
+                 .weights = random_weights ? "" : weights,
+                 .base = s.train.from_scratch ? "" : s.model});
   train::run_trainer(task, s.train, machine, run);
   if (!s.train.dry_run && !s.train.eval_only)
     log("To write with it: gpt2-generate {}", train::shell_word(s.train.out));

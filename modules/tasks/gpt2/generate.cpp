@@ -13,6 +13,7 @@
 #include "settings/machine_options.h"
 #include "tasks/gpt2/commands.h"
 #include "tasks/gpt2/language_model.h"
+#include "tasks/weights_room.h"
 
 namespace headroom::tasks {
 namespace {
@@ -89,7 +90,7 @@ void gpt2_generate(int argc, const char* const* argv) {
   const fs::path folder = formats::find_model(s.model);
   LanguageModel model(read_gpt2_config(folder), data::ByteBpe(folder));
   const ops::Kernels kernels = ops::choose_kernels(machine);
-  model.parameters.allocate(machine.device, machine.type, /*trained=*/false);
+  allocate_to_run(model.parameters, machine);
   model.load_weights(folder);
   const ops::Context context{.kernels = &kernels, .type = machine.type};
   decode::Decoder decoder = model.decoder(context);

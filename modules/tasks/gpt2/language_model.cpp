@@ -2,14 +2,14 @@
 
 #include "formats/model_config.h"
 #include "formats/safetensors.h"
+#include "tasks/tuning/peft_export.h"
 
 namespace headroom::tasks {
 namespace {
 
 // transformers keeps a block's matrices as [inputs, outputs].
-at::Tensor as_stored(const ops::Parameters::Entry& entry) {
-  const at::Tensor& value = entry.parameter.value;
-  return entry.spec.name.starts_with("h.") && value.dim() == 2 ? value.t() : value;
+at::Tensor as_stored(const std::string& name, const at::Tensor& value) {
+  return name.starts_with("h.") && value.dim() == 2 ? value.t() : value;
 }
 
 }  // namespace
@@ -51,11 +51,11 @@ void LanguageModel::load_weights(const fs::path& folder) {
   if (files.contains(fmt::format("{}h.{}.ln_1.weight", prefix, network.config().layers))) {
     throw BadInput("the weights in {} have more layers than its config.json says", folder.string());
   }
-  for (const auto& entry : parameters.entries()) {
+  for (const auto& [name, value] : parameters.values()) {
     // Of two tied tensors, some tools keep the other.
-    const bool renamed = entry.spec.name == "wte.weight" && !files.contains(prefix + entry.spec.name);
-    files.read(renamed && files.contains("lm_head.weight") ? "lm_head.weight" : prefix + entry.spec.name,
-               as_stored(entry));
+    const bool renamed = name == "wte.weight" && !files.contains(prefix + name);
+    files.read(renamed && files.contains("lm_head.weight") ? "lm_head.weight" : prefix + name,
+               as_stored(name, value));
   }
   parameters.refresh_copies();
 }
@@ -80,8 +80,17 @@ void LanguageModel::save(const fs::path& folder) const {
   tokenizer.save(folder);
 
   std::map<std::string, at::Tensor> tensors;
-  for (const auto& entry : parameters.entries()) tensors["transformer." + entry.spec.name] = as_stored(entry);
-  formats::write_tensors(folder / "model.safetensors", tensors);
+  for (const auto& [name, value] : parameters.values())
+    tensors["transformer." + name] = as_stored(name, value);
+  formats::write_tensors(folder / "model.safetensors", tensors, parameters.merger());
+}
+
+void LanguageModel::save_adapters(const fs::path& folder, const std::string& base) const {
+  const auto modules = [](const std::string& name) {
+    return std::vector{"transformer." + name.substr(0, name.rfind('.'))};
+  };
+  export_adapters(folder, parameters,
+                  {.base = base, .modules = modules, .transposed = true, .task_type = "CAUSAL_LM"});
 }
 
 decode::Decoder LanguageModel::decoder(const ops::Context& context) const {

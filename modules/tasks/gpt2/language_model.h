@@ -16,7 +16,9 @@ class LanguageModel {
 
   // Into parameters that have been allocated.
   void load_weights(const fs::path& folder);
+  // With the adapters merged in.
   void save(const fs::path& folder) const;
+  void save_adapters(const fs::path& folder, const std::string& base) const;
   // It refers to this model and to `context`.
   [[nodiscard]] decode::Decoder decoder(const ops::Context& context) const;
 

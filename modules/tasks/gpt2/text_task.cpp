@@ -15,9 +15,19 @@ TextTask::TextTask(LanguageModel& model, const data::TokenCorpus& corpus, TextTa
       windows_((targets_ + window_ - 1) / window_) {}
 
 train::MemoryNeed TextTask::memory_need(at::ScalarType type) const {
-  return {.per_token = model_.network.bytes_per_token(static_cast<int64_t>(at::elementSize(type))),
-          .classes = model_.network.config().vocabulary,
-          .longest_slot = std::max(window_, std::min(spec_.context, spec_.held_out))};
+  const models::Gpt2Config& config = model_.network.config();
+  auto need = train::MemoryNeed::of(model_.network, type, config.vocabulary,
+                                    std::max(window_, std::min(spec_.context, spec_.held_out)));
+  // A sample's keys and values.
+  need.decoding =
+      static_cast<int64_t>(at::elementSize(type)) * config.layers * config.positions * 2 * config.width;
+  need.attention_width = config.layers * config.width / 2;
+  return need;
+}
+
+void TextTask::export_model(const fs::path& folder) const {
+  model_.save(folder);
+  model_.save_adapters(folder, spec_.base);
 }
 
 void TextTask::load_weights() {

@@ -12,6 +12,7 @@ struct TextTaskSpec {
   int64_t held_out;  // tokens at the corpus's end
   uint64_t seed;
   std::string weights;  // a model's name or folder; empty: random
+  std::string base;     // the pretrained model that the run began with; empty if none
 };
 
 // Predicts each next token in windows of a corpus. A slot's example is where its window starts.
@@ -22,7 +23,8 @@ class TextTask final : public train::Task {
   ops::Parameters& parameters() override { return model_.parameters; }
   [[nodiscard]] train::MemoryNeed memory_need(at::ScalarType type) const override;
   void load_weights() override;
-  void export_model(const fs::path& folder) const override { model_.save(folder); }
+  void export_model(const fs::path& folder) const override;
+  void save_model(const fs::path& folder) const override { model_.save(folder); }
 
   [[nodiscard]] std::string data_fingerprint() const override { return corpus_.fingerprint(); }
   [[nodiscard]] std::string_view item_name() const override { return "tokens"; }
@@ -32,6 +34,7 @@ class TextTask final : public train::Task {
   [[nodiscard]] train::Batch load(std::span<const train::Slot> slots) const override;
 
   [[nodiscard]] ops::Tensor loss(const ops::Context& context, const train::Batch& batch) const override;
+  [[nodiscard]] bool offers_lora() const override { return !spec_.base.empty(); }
   [[nodiscard]] std::string sample(const ops::Context& context) const override;
 
  private:

@@ -49,18 +49,18 @@ Json export_ctranslate2(const fs::path& folder, const models::Seq2SeqConfig& con
   model.variables["encoder/num_heads"] = model.variables["decoder/num_heads"] =
       at::scalar_tensor(config.heads, at::kShort);
   const Names names = layer_names(config);
-  for (const ops::Parameters::Entry& entry : parameters.entries()) {
-    const size_t dot = entry.spec.name.rfind('.');
-    const std::string& layer = names.at(entry.spec.name.substr(0, dot));
-    std::string part = entry.spec.name.substr(dot + 1);
+  for (const auto& [name, value] : parameters.values()) {
+    const size_t dot = name.rfind('.');
+    const std::string& layer = names.at(name.substr(0, dot));
+    std::string part = name.substr(dot + 1);
     if (layer.ends_with("layer_norm")) part = part == "weight" ? "gamma" : "beta";
-    model.variables[layer + "/" + part] = entry.parameter.value;
+    model.variables[layer + "/" + part] = value;
   }
   if (config.shared_embeddings) {
     for (const char* alias : {"encoder/embeddings_0/weight", "decoder/projection/weight"})
       model.aliases[alias] = "decoder/embeddings/weight";
   }
-  formats::write_ctranslate2(folder / "model.bin", model);
+  formats::write_ctranslate2(folder / "model.bin", model, parameters.merger());
   write_vocabulary(folder, "source", tokenizer.source);
   write_vocabulary(folder, "target", tokenizer.target);
 

@@ -73,6 +73,7 @@ void declare_bleu_tokenize(settings::Options& options, std::string& name) {
 void declare(settings::Options& options, NmtSettings& s) {
   declare_data(options, s);
   declare_model(options, s);
+  declare(options, s.tuning);
   declare(options, s.search);
   declare_bleu_tokenize(options, s.bleu_tokenize);
   options.add(s.best_by, {.name = "best-by",

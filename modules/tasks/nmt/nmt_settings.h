@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "decode/search_settings.h"
+#include "tasks/tuning/tuning.h"
 #include "train/train_settings.h"
 
 namespace headroom::tasks {
@@ -24,6 +25,7 @@ struct NmtSettings {
   std::optional<double> attention_dropout, ffn_dropout;
   double label_smoothing = 0.1;
   std::string batch_unit = "tokens";
+  TuningSettings tuning;
 
   decode::SearchSettings search{.beam = 1};  // of validation
   std::string best_by = "bleu";

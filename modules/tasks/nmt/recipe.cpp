@@ -59,8 +59,8 @@ void choose_schedule(NmtSettings& s, const settings::Options& options, const Sit
   if (!train.lr) {
     const double tokens = static_cast<double>(situation.target_tokens) / updates_per_epoch;
     const double peak = width <= 128 ? 5e-3 : 0.5 / static_cast<double>(width);
-    const double rate =
-        peak * std::sqrt(std::min(1.0, tokens / usual_batch)) * (situation.fine_tunes ? 0.2 : 1);
+    const double rate = peak * std::sqrt(std::min(1.0, tokens / usual_batch)) *
+                        (situation.fine_tunes ? 0.2 * s.tuning.rate_factor() : 1);
     train.lr = std::stod(fmt::format("{:.2g}", rate));
   }
   if (!train.warmup) {

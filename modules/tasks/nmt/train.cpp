@@ -180,12 +180,16 @@ void train_translator(NmtSettings& s, settings::Options& options) {
   config->network.dropout = s.train.dropout;
   config->network.attention_dropout = *s.attention_dropout;
   config->network.hidden_dropout = *s.ffn_dropout;
+  config->network.frozen = s.tuning.frozen_layers(
+      config->network.encoder_layers + config->network.decoder_layers, situation.fine_tunes);
   TranslationModel model(*config, tokenizer);
+  model.parameters.set_rates([&](const std::string& part) { return model.network.is_frozen(part) ? 0 : 1; });
   choose_schedule(s, options, situation, config->network.width, batches.updates_per_epoch());
 
   const data::PairLengths longest{config->longest_source, std::max(config->longest_source, s.max_tgt_length)};
   TranslationData data{corpus, batches, data::validation_pairs(validation, tokenizer, longest)};
   describe(s, model, data);
+  s.tuning.apply(model.parameters);
   TranslationTask task(model, std::move(data), s, resumes || situation.fine_tunes ? earlier : fs::path());
   train::run_trainer(task, s.train, machine, run);
 }

@@ -8,6 +8,7 @@
 #include "tasks/nmt/nmt_settings.h"
 #include "tasks/nmt/score_sums.h"
 #include "tasks/nmt/translator.h"
+#include "tasks/weights_room.h"
 
 namespace headroom::tasks {
 namespace {
@@ -119,16 +120,6 @@ std::vector<std::vector<int32_t>> read_some(data::TextReader& reader,
   return lines;
 }
 
-// What is left for a batch once the weights are in place.
-int64_t working_memory(const TranslationModel& model, const Machine& machine) {
-  const int64_t needed = machine.overhead + model.parameters.bytes(machine.type, /*trained=*/false);
-  if (needed > machine.memory) {
-    throw OutOfMemory("this model needs {} and has {}; close other programs, or raise --memory",
-                      format_bytes(needed), format_bytes(machine.memory));
-  }
-  return (machine.memory - needed) / 4 * 3;
-}
-
 }  // namespace
 
 void nmt_translate(int argc, const char* const* argv) {
@@ -145,13 +136,13 @@ void nmt_translate(int argc, const char* const* argv) {
 
   const TranslationConfig config = read_translation_config(folder);
   TranslationModel model(config, data::PairTokenizer::load(folder));
+  const ops::Kernels kernels = ops::choose_kernels(machine);
+  const int64_t room = allocate_to_run(model.parameters, machine);
   const TranslatorSpec spec{.search = s.search,
                             .sampling = s.sample ? std::optional(s.sampling) : std::nullopt,
                             .seed = static_cast<uint64_t>(s.seed),
                             .batch_size = s.batch_size.value_or(machine.device.is_cuda() ? 512 : 64),
-                            .memory = working_memory(model, machine)};
-  const ops::Kernels kernels = ops::choose_kernels(machine);
-  model.parameters.allocate(machine.device, machine.type, /*trained=*/false);
+                            .memory = room / 4 * 3};
   model.load_weights(folder);
   const ops::Context context{.kernels = &kernels, .type = machine.type};
   const Translator translator(model, context, spec);

@@ -73,7 +73,7 @@ void TranslationModel::load_weights(const fs::path& folder) {
       files.contains(fmt::format("decoder.{}.ln_1.weight", config.network.decoder_layers))) {
     throw BadInput("the weights in {} have more layers than its config.json says", folder.string());
   }
-  for (const auto& entry : parameters.entries()) files.read(entry.spec.name, entry.parameter.value);
+  for (const auto& [name, value] : parameters.values()) files.read(name, value);
   parameters.refresh_copies();
 }
 
@@ -88,10 +88,7 @@ void TranslationModel::save(const fs::path& folder, bool with_ctranslate2) const
   json["longest_source"] = config.longest_source;
   File(folder / "config.json", File::Mode::create).write(json.dump(2) + "\n");
   tokenizer.save(folder);
-
-  std::map<std::string, at::Tensor> tensors;
-  for (const auto& entry : parameters.entries()) tensors[entry.spec.name] = entry.parameter.value;
-  formats::write_tensors(folder / "model.safetensors", tensors);
+  formats::write_tensors(folder / "model.safetensors", parameters.values(), parameters.merger());
 }
 
 void SentencePacker::add(std::span<const int32_t> ids, bool with_start, bool with_end, uint64_t key) {

@@ -14,9 +14,12 @@ TranslationTask::TranslationTask(TranslationModel& model, TranslationData data, 
 train::MemoryNeed TranslationTask::memory_need(at::ScalarType type) const {
   int64_t longest = slot_of(0, data_.corpus.longest()).tokens;
   for (const train::Slot& slot : validation_slots()) longest = std::max(longest, slot.tokens);
-  return {.per_token = model_.network.bytes_per_token(static_cast<int64_t>(at::elementSize(type))),
-          .classes = model_.config.network.target_vocabulary,
-          .longest_slot = longest};
+  const models::Seq2SeqConfig& config = model_.config.network;
+  auto need = train::MemoryNeed::of(model_.network, type, config.target_vocabulary, longest);
+  need.loaded = 32;
+  need.decoding = Translator(model_, {.type = type}, {.search = settings_.search}).bytes_for(longest);
+  need.attention_width = (config.encoder_layers + 3 * config.decoder_layers / 2) * config.width;
+  return need;
 }
 
 void TranslationTask::load_weights() {
@@ -75,7 +78,7 @@ ops::Tensor TranslationTask::loss(const ops::Context& context, const train::Batc
 std::vector<std::vector<Translation>> TranslationTask::translate(const ops::Context& context,
                                                                  std::span<const train::Slot> slots) const {
   const int64_t per_token =
-      model_.network.bytes_per_token(static_cast<int64_t>(at::elementSize(context.type)));
+      model_.network.kept_per_token(static_cast<int64_t>(at::elementSize(context.type)), context.recompute);
   TranslatorSpec spec{.search = settings_.search,
                       .batch_size = std::ssize(slots),
                       .memory = 4 * context.loss_rows * model_.config.network.target_vocabulary};

@@ -42,6 +42,7 @@ class TranslationTask final : public train::Task {
     return settings_.best_by == "bleu" ? "bleu" : "";
   }
   [[nodiscard]] bool has_baseline() const override { return !weights_.empty(); }
+  [[nodiscard]] bool offers_lora() const override { return fs::is_directory(settings_.model); }
   [[nodiscard]] std::string quicker_way() const override;
   [[nodiscard]] std::string sample(const ops::Context& context) const override;
 

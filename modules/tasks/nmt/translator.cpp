@@ -33,10 +33,10 @@ std::vector<std::span<const int32_t>> Translator::parts_of(std::span<const int32
   return parts;
 }
 
-int64_t Translator::bytes_for(const Job& job) const {
+int64_t Translator::bytes_for(int64_t source_tokens) const {
   const models::Seq2SeqConfig& config = model_.config.network;
   const auto element = static_cast<int64_t>(at::elementSize(context_.type));
-  const int64_t length = std::ssize(job.source) + 1;
+  const int64_t length = source_tokens + 1;
   const int64_t cached =
       (length + search_.beam * search_.limit(length)) * config.decoder_layers * 2 * config.width;
   const int64_t in_flight = (length + search_.beam) * (8 * config.width + 2 * config.hidden);

@@ -27,6 +27,9 @@ class Translator {
   [[nodiscard]] std::vector<std::vector<Translation>> translate(
       const std::vector<std::vector<int32_t>>& lines, int64_t first_line = 0) const;
 
+  // What translating one sentence takes.
+  [[nodiscard]] int64_t bytes_for(int64_t source_tokens) const;
+
  private:
   // A line or a part of one, and for sampling one of its draws.
   struct Job {
@@ -38,7 +41,7 @@ class Translator {
   };
 
   [[nodiscard]] std::vector<std::span<const int32_t>> parts_of(std::span<const int32_t> line) const;
-  [[nodiscard]] int64_t bytes_for(const Job& job) const;
+  [[nodiscard]] int64_t bytes_for(const Job& job) const { return bytes_for(std::ssize(job.source)); }
   void run_in_batches(std::vector<Job>& jobs) const;
   void run(std::span<Job* const> batch) const;
 

@@ -75,22 +75,24 @@ models::VitInput Classifier::input(const ops::Context& context, const train::Bat
   return {patches.view({-1, config.network.patch_values()}), batch.packings[0], batch.packings[1]};
 }
 
-void Classifier::classify(const ops::Context& context, int64_t count, const MakePicture& make,
-                          const std::function<void(int64_t, const ops::Tensor&)>& visit) const {
+int64_t Classifier::pictures_at_once() const {
   // Nothing is kept for a backward pass, so this many take little memory beside the weights.
   const int64_t most_tokens = machine_.device.is_cuda() ? 8192 : 1024;
-  const int64_t step = std::max<int64_t>(1, most_tokens / config.network.tokens());
+  return std::max<int64_t>(1, most_tokens / config.network.tokens());
+}
+
+void Classifier::classify(const ops::Context& context, int64_t count, const MakePicture& make,
+                          const std::function<void(int64_t, const ops::Tensor&)>& visit) const {
+  const int64_t step = pictures_at_once();
   for (int64_t first = 0; first < count; first += step) {
     const std::vector<uint64_t> keys(std::min(step, count - first));
     std::vector<uint8_t> made(keys.size());
-    train::Batch batch = pack(keys, [&](int64_t i) {
+    const train::Batch batch = pack(keys, [&](int64_t i) {
       std::optional<data::Image> image = make(first + i);
       made[i] = image ? 1 : 0;
       return image;
     });
-    for (ops::Packing& packing : batch.packings) packing = packing.to(machine_.device);
-    batch.tensors[0] = ops::send(batch.tensors[0], machine_.device);
-    const at::Tensor logits = network.logits(context, input(context, batch)).cpu();
+    const at::Tensor logits = network.logits(context, input(context, batch.to(machine_.device))).cpu();
     for (int64_t i = 0; i < logits.size(0); ++i) {
       if (made[i] != 0) visit(first + i, logits[i]);
     }

@@ -28,6 +28,7 @@ class Classifier {
   // Calls visit(i, logits on the CPU) in order, for each of `count` pictures that `make` gives.
   void classify(const ops::Context& context, int64_t count, const MakePicture& make,
                 const std::function<void(int64_t i, const ops::Tensor& logits)>& visit) const;
+  [[nodiscard]] int64_t pictures_at_once() const;
 
   // The file's name, then the likeliest labels, each with its probability; separated by tabs.
   [[nodiscard]] std::string describe(const data::ImageFile& file, const ops::Tensor& logits,

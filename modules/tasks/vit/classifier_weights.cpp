@@ -6,6 +6,7 @@
 
 #include "formats/safetensors.h"
 #include "runtime/error.h"
+#include "tasks/tuning/peft_export.h"
 
 namespace headroom::tasks {
 namespace {
@@ -15,16 +16,10 @@ using Named = std::map<std::string, Tensor>;
 
 constexpr const char* stored_positions = "embeddings.position_embeddings";
 
-Named values_of(const Classifier& model) {
-  Named values;
-  for (const auto& entry : model.parameters.entries()) values[entry.spec.name] = entry.parameter.value;
-  return values;
-}
-
 // Views of all but the head, by ViTModel's names.
 Named backbone_as_stored(const Classifier& model) {
   const models::VitConfig& config = model.network.config();
-  const Named own = values_of(model);
+  const Named own = model.parameters.values();
   Named stored{{"embeddings.cls_token", own.at("embed.kinds")[0].view({1, 1, -1})},
                {"embeddings.patch_embeddings.projection.bias", own.at("embed.kinds")[1]},
                {"embeddings.patch_embeddings.projection.weight",
@@ -70,7 +65,7 @@ bool load_head(const Classifier& model, const formats::TensorFiles& files,
   }
   const bool keeps = files.contains("classifier.weight") && rows.size() == model.config.labels.size();
   for (const std::string part : {"weight", "bias"}) {
-    const Tensor value = values_of(model).at("head." + part).zero_();
+    const Tensor value = model.parameters.values().at("head." + part).zero_();
     if (!keeps) continue;
     std::vector<int64_t> shape = value.sizes().vec();
     shape[0] = std::ssize(known);
@@ -119,7 +114,7 @@ bool load_weights(Classifier& model, const fs::path& folder) {
 void initialise_weights(Classifier& model, uint64_t seed) {
   const models::VitConfig& config = model.network.config();
   model.parameters.initialise(seed);
-  const Named own = values_of(model);
+  const Named own = model.parameters.values();
   const Tensor positions = waves(config.grid(), config.width / 4);
   own.at("embed.positions").slice(0, 1).slice(1, 0, positions.size(1)).copy_(positions);
   for (int64_t i = 0; i < config.layers; ++i) {
@@ -133,10 +128,28 @@ void initialise_weights(Classifier& model, uint64_t seed) {
 
 void save(const Classifier& model, const fs::path& folder) {
   model.config.write(folder);
-  const Named own = values_of(model);
+  const Named own = model.parameters.values();
   Named tensors{{"classifier.weight", own.at("head.weight")}, {"classifier.bias", own.at("head.bias")}};
   for (const auto& [name, tensor] : backbone_as_stored(model)) tensors["vit." + name] = tensor;
-  formats::write_tensors(folder / "model.safetensors", tensors);
+  formats::write_tensors(folder / "model.safetensors", tensors, model.parameters.merger());
+}
+
+// PEFT goes by the modules' names in transformers 5, which are not those in the model's file.
+void save_adapters(const Classifier& model, const fs::path& folder, const std::string& base) {
+  static const std::map<std::string, std::vector<std::string>> theirs{
+      {"attn.c_attn.weight", {"attention.q_proj", "attention.k_proj", "attention.v_proj"}},
+      {"attn.c_proj.weight", {"attention.o_proj"}},
+      {"mlp.c_fc.weight", {"mlp.fc1"}},
+      {"mlp.c_proj.weight", {"mlp.fc2"}}};
+  const auto modules = [](const std::string& name) {
+    const size_t start = name.find('.', 2) + 1;  // after h.N.
+    std::vector<std::string> names = theirs.at(name.substr(start));
+    for (std::string& module : names) module = "vit.layers" + name.substr(1, start - 1) + module;
+    return names;
+  };
+  const Named own = model.parameters.values();
+  const Named head{{"classifier.weight", own.at("head.weight")}, {"classifier.bias", own.at("head.bias")}};
+  export_adapters(folder, model.parameters, {.base = base, .modules = modules, .whole = head});
 }
 
 bool has_head(const fs::path& folder) {

@@ -13,7 +13,9 @@ bool load_weights(Classifier& model, const fs::path& folder);
 // Random, but with the structure that training would otherwise need many images to find.
 void initialise_weights(Classifier& model, uint64_t seed);
 
+// With the adapters merged in.
 void save(const Classifier& model, const fs::path& folder);
+void save_adapters(const Classifier& model, const fs::path& folder, const std::string& base);
 
 // A backbone such as DINO's has none.
 bool has_head(const fs::path& folder);

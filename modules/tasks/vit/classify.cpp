@@ -8,6 +8,7 @@
 #include "settings/machine_options.h"
 #include "tasks/vit/classifier_weights.h"
 #include "tasks/vit/commands.h"
+#include "tasks/weights_room.h"
 
 namespace headroom::tasks {
 namespace {
@@ -54,7 +55,7 @@ void vit_classify(int argc, const char* const* argv) {
   if (!has_head(folder))
     throw BadInput("{0} has no classifier; train one with: vit-train FOLDER --model {0}", s.paths[0]);
   const ops::Kernels kernels = ops::choose_kernels(machine);
-  model.parameters.allocate(machine.device, machine.type, /*trained=*/false);
+  allocate_to_run(model.parameters, machine);
   load_weights(model, folder);
 
   std::mutex mutex;

@@ -26,6 +26,7 @@ void report_final_scores(Classifier& model, const data::ImageSet& images, const 
   }
 
   load_weights(model, run / "model");
+  model.parameters.reset_adapters(0);  // those weights have them merged in
   const ops::Kernels kernels = ops::choose_kernels(machine);
   for (const auto& part : parts) {
     const std::vector<data::ImageFile>& files = *part.second;

@@ -15,6 +15,7 @@ namespace {
 constexpr size_t targets_at = 1, branch_scales_at = 2;
 
 constexpr int largest_shifted = 48;  // larger pictures are cropped
+constexpr int64_t sampled = 8;       // images in a sample
 
 }  // namespace
 
@@ -26,10 +27,13 @@ ImageTask::ImageTask(Classifier& model, const data::ImageSet& images, ImageTaskS
 
 train::MemoryNeed ImageTask::memory_need(at::ScalarType type) const {
   const models::VitConfig& config = model_.network.config();
-  return {.per_token = model_.network.bytes_per_token(static_cast<int64_t>(at::elementSize(type))) +
-                       24 * config.classes / config.tokens(),
-          .classes = 1,  // logits are for each image, and counted above
-          .longest_slot = config.tokens()};
+  auto need = train::MemoryNeed::of(model_.network, type, /*classes=*/1, config.tokens());
+  const int64_t working = need.per_token - need.kept(ops::Recompute::none);
+  need.per_token += 24 * config.classes / config.tokens();  // logits are for each image
+  need.loaded = config.patch_values() + 8 + 4 * config.classes / config.tokens();
+  need.decoding = std::min(sampled, model_.pictures_at_once()) * config.tokens() * working;
+  need.attention_width = config.layers * config.width;
+  return need;
 }
 
 void ImageTask::load_weights() {
@@ -37,7 +41,12 @@ void ImageTask::load_weights() {
   kept_head_ = tasks::load_weights(model_, formats::find_model(spec_.weights));
 }
 
-void ImageTask::export_model(const fs::path& folder) const { save(model_, folder); }
+void ImageTask::export_model(const fs::path& folder) const {
+  save(model_, folder);
+  save_adapters(model_, folder, spec_.base);
+}
+
+void ImageTask::save_model(const fs::path& folder) const { save(model_, folder); }
 
 double ImageTask::updates_per_epoch() const {
   return static_cast<double>(images_.train.size()) / static_cast<double>(spec_.batch_size);
@@ -158,7 +167,7 @@ std::map<std::string, double> ImageTask::scores(const train::Statistics& totals)
 // The guesses for a few images, which are always the same ones.
 std::string ImageTask::sample(const ops::Context& context) const {
   const std::vector<data::ImageFile>& files = images_.validation.empty() ? images_.train : images_.validation;
-  const int64_t count = std::min<int64_t>(8, std::ssize(files));
+  const int64_t count = std::min(sampled, std::ssize(files));
   const auto file = [&](int64_t i) { return files[i * std::ssize(files) / count]; };
   std::string text;
   model_.classify(

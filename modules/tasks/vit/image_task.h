@@ -21,6 +21,7 @@ struct ImageTaskSpec {
   int64_t batch_size;
   uint64_t seed;
   std::string weights;  // a model's name or folder; empty: random
+  std::string base;     // the pretrained model that the run began with; empty if none
 };
 
 // Classifies pictures. A training slot's example counts the draws so far; validation image i is -1 - i.
@@ -32,6 +33,7 @@ class ImageTask final : public train::Task {
   [[nodiscard]] train::MemoryNeed memory_need(at::ScalarType type) const override;
   void load_weights() override;
   void export_model(const fs::path& folder) const override;
+  void save_model(const fs::path& folder) const override;
 
   [[nodiscard]] std::string data_fingerprint() const override { return images_.fingerprint; }
   [[nodiscard]] std::string_view item_name() const override { return "images"; }
@@ -46,6 +48,7 @@ class ImageTask final : public train::Task {
   [[nodiscard]] std::map<std::string, double> scores(const train::Statistics& totals) const override;
   [[nodiscard]] std::string deciding_score() const override { return "macro_f1"; }
   [[nodiscard]] bool has_baseline() const override { return kept_head_; }
+  [[nodiscard]] bool offers_lora() const override { return !spec_.base.empty(); }
   [[nodiscard]] std::string sample(const ops::Context& context) const override;
 
   [[nodiscard]] bool repeats_rare_classes() const { return order_.repeats(); }

@@ -67,8 +67,11 @@ void vit_train(int argc, const char* const* argv) {
       format_count(model.parameters.count()), s.train.from_scratch ? " from scratch" : "", config.image_size,
       config.patch,
       config.frozen > 0 ? fmt::format(", {} of {} blocks frozen", config.frozen, config.layers) : "");
+  s.tuning.apply(model.parameters, "head.");
 
-  ImageTask task(model, images, {recipe_of(s), *s.train.batch_size, seed, random_weights ? "" : weights});
+  ImageTask task(model, images,
+                 {recipe_of(s), *s.train.batch_size, seed, random_weights ? "" : weights,
+                  s.train.from_scratch ? "" : s.model});
   if (task.repeats_rare_classes())
     log("Rare classes are drawn half as often as the largest (--no-balance stops it)");
   train::run_trainer(task, s.train, machine, run);

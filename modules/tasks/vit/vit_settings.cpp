@@ -1,6 +1,5 @@
 #include "tasks/vit/vit_settings.h"
 
-#include <charconv>
 #include <cmath>
 
 #include "runtime/error.h"
@@ -34,16 +33,6 @@ void resize_from_scratch(const VitSettings& s, models::VitConfig& config) {
   config.heads = s.heads.value_or(config.heads);
 }
 
-int64_t frozen_blocks(const std::string& freeze, int64_t layers) {
-  if (freeze == "all") return layers;
-  int64_t count = -1;
-  const char* end = freeze.data() + freeze.size();
-  if (std::from_chars(freeze.data(), end, count).ptr != end || count < 0 || count > layers)
-    throw BadInput("--freeze cannot be '{}'; it takes all, or a count of blocks from 0 to {}", freeze,
-                   layers);
-  return count;
-}
-
 }  // namespace
 
 void declare(settings::Options& options, VitSettings& s) {
@@ -67,8 +56,7 @@ void declare(settings::Options& options, VitSettings& s) {
   options.add(s.layers, {"layers", "From scratch: how many blocks", fixed, 1, max_layers});
   options.add(s.width, {"width", "From scratch: the model's width", fixed, 4, max_width});
   options.add(s.heads, {"heads", "From scratch: attention heads", fixed, 1, max_heads});
-  options.add(s.freeze,
-              {"freeze", "How many blocks, from the first, are not trained; all: only the head is", fixed});
+  declare(options, s.tuning);
   options.add(s.augment, {.name = "augment",
                           .help = "Light crops and flips, and strong adds RandAugment and mixing",
                           .scope = run,
@@ -107,9 +95,7 @@ ClassifierConfig choose_config(const VitSettings& s, const data::ImageSet& image
   config.labels = images.classes;
   network.classes = std::ssize(config.labels);
   network.dropout = s.train.dropout;
-  network.frozen = frozen_blocks(s.freeze, network.layers);
-  if (network.frozen > 0 && s.train.from_scratch)
-    throw BadInput("--freeze needs a pretrained model: frozen random weights would learn nothing");
+  network.frozen = s.tuning.frozen_layers(network.layers, !s.train.from_scratch);
   return config;
 }
 
@@ -121,7 +107,9 @@ void fill_defaults(VitSettings& s, const models::VitConfig& config, int64_t imag
   // An epoch should still have many updates.
   if (!train.batch_size)
     train.batch_size = std::clamp<int64_t>(images / 256 * 8, 16, scratch || gpu ? 128 : 16);
-  if (!train.lr) train.lr = scratch ? std::min(2e-3, 0.3 / static_cast<double>(config.width)) : 2e-4;
+  if (!train.lr)
+    train.lr =
+        scratch ? std::min(2e-3, 0.3 / static_cast<double>(config.width)) : 2e-4 * s.tuning.rate_factor();
   if (!train.steps && !train.epochs && !train.max_time) {
     const int64_t steps = (scratch ? (s.folder.empty() ? 20 : 64) : 4) * images / *train.batch_size;
     train.steps = std::clamp<int64_t>(steps, scratch ? 300 : 40, (scratch ? 10'000 : 1000) * (gpu ? 10 : 1));
@@ -141,7 +129,8 @@ ImageRecipe recipe_of(const VitSettings& s) {
 }
 
 void set_rates(const VitSettings& s, Classifier& model) {
-  constexpr double new_head_rate = 10;  // it has everything to learn, and the blocks little
+  // It has everything to learn, and the blocks little.
+  const double new_head_rate = 10 / s.tuning.rate_factor();
   const models::VitConfig& config = model.network.config();
   model.parameters.set_rates([&](const std::string& name) {
     const int64_t depth = model.network.depth_below_head(name);

@@ -2,6 +2,7 @@
 
 // vit-train's options, and the model and recipe that follow from them and the data.
 
+#include "tasks/tuning/tuning.h"
 #include "tasks/vit/image_task.h"
 #include "train/train_settings.h"
 
@@ -14,7 +15,7 @@ struct VitSettings {
   std::optional<double> val_fraction;
   std::string model;
   std::optional<int64_t> image_size, patch, layers, width, heads;
-  std::string freeze = "0";
+  TuningSettings tuning;
   std::string augment = "auto";
   bool no_flip = false;
   bool no_balance = false;

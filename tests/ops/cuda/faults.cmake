@@ -41,6 +41,8 @@ plant(embedding Embedding.Forward 80 embedding.cu "call.places[row]" "call.place
 plant(embedding_backward Embedding.Backward 80 embedding.cu "start + list[" "(FAULT ? 0 : start) + list[")
 plant(squared_norm SquaredNorm.* 80 optimizer.cu "at < call.count" "at < call.count - FAULT * n")
 plant(adamw AdamW.* 80 optimizer.cu "at >= call.count" "at >= call.count + FAULT")
+plant(packed_adamw AdamW.* 80 optimizer.cu "load<2>(call.packed.steps + 2 * block)"
+      "load<2>(call.packed.steps + 2 * (FAULT ? block / 2 : block))")
 plant(attention Attention.Forward 80 attention.cu "(weights, stripe, key)" "(weights, stripe + FAULT, key)")
 plant(attention_turing Attention.Forward 75 tiles.cuh "a[2], a[3], b1" "a[2], a[3 - FAULT], b1")
 plant(attention_race Attention.Forward 80 tiles.cuh "(row & tile_rows)" "(row & (FAULT ? 0 : tile_rows))")
