@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import assistant
 import toy_language
 from commands import Headroom
 
@@ -56,4 +57,21 @@ def toy_run(tmp_path_factory, cache):
 def nmt(tmp_path, cache):
     """Runs commands beside the toy language's files."""
     toy_language.write_corpus(tmp_path)
+    return Headroom(tmp_path, cache, None)
+
+
+@pytest.fixture(scope="session")
+def assistant_run(tmp_path_factory, cache):
+    """A run that has learnt the made-up assistant."""
+    folder = tmp_path_factory.mktemp("assistant")
+    (folder / "nlu.yml").write_text(assistant.training_file())
+    Headroom(folder, cache, None).run("nlu-train", "nlu.yml", "--out", "run", "--steps", 250)
+    return folder / "run"
+
+
+@pytest.fixture
+def nlu(tmp_path, cache):
+    """Runs commands beside the assistant's data/."""
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/nlu.yml").write_text(assistant.training_file())
     return Headroom(tmp_path, cache, None)

@@ -25,9 +25,11 @@ std::string cause() { return std::generic_category().message(errno); }
   throw Failure("cannot write {}: {}", path.string(), cause());
 }
 
-int open_flags(File::Mode mode) {
-  if (mode == File::Mode::read) return O_RDONLY;
-  return O_WRONLY | O_CREAT | (mode == File::Mode::append ? O_APPEND : O_TRUNC);
+int open_file(const fs::path& path, File::Mode mode) {
+  // Node and asyncio make a child's standard input a socket, which cannot be opened by name.
+  if (mode == File::Mode::read && path == "/dev/stdin") return ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  const int writes = O_WRONLY | O_CREAT | (mode == File::Mode::append ? O_APPEND : O_TRUNC);
+  return ::open(path.c_str(), (mode == File::Mode::read ? O_RDONLY : writes) | O_CLOEXEC, 0666);
 }
 
 fs::path hidden_sibling(const fs::path& path, std::string_view suffix) {
@@ -51,8 +53,7 @@ struct Draft {
 
 }  // namespace
 
-File::File(fs::path path, Mode mode)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), open_flags(mode) | O_CLOEXEC, 0666)) {
+File::File(fs::path path, Mode mode) : path_(std::move(path)), descriptor_(open_file(path_, mode)) {
   if (descriptor_ >= 0) return;
   if (mode == Mode::read) fail_to_read(path_);
   fail_to_write(path_);

@@ -1,35 +1,19 @@
 #include "settings/yaml_settings.h"
 
 #include <fmt/ranges.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 
-#include "data/text_reader.h"
+#include "data/yaml_file.h"
 #include "settings/values.h"
 
 namespace headroom::settings {
 namespace {
 
+constexpr size_t max_file_bytes = size_t{1} << 20;
 // An alias can refer to itself, or make a short file stand for a huge one.
 constexpr size_t max_nodes = 10'000;
 constexpr size_t max_key_bytes = 200;
-
-YAML::Node parse_yaml(const fs::path& path) {
-  data::TextReader reader(path, "utf-8", data::LoneReturn::ends_line);
-  std::string text;
-  for (std::string line; reader.next_line(line);) {
-    if (text.size() > size_t{1} << 20)
-      throw BadInput("{} is over 1 MiB, too large for settings", path.string());
-    (text += line) += '\n';
-  }
-  try {
-    return YAML::Load(text);
-  } catch (const YAML::Exception& error) {
-    reader.fail(error.mark.line + 1, "this is not valid YAML ({}); check its indents, which must be spaces",
-                error.msg);
-  }
-}
 
 std::vector<std::string> words_of(const YAML::Node& node) {
   if (node.IsScalar()) return {node.Scalar()};
@@ -49,7 +33,7 @@ std::string canonical(const std::string& word) {
 }  // namespace
 
 void YamlSettings::read(const fs::path& path, const std::string& parent) {
-  const YAML::Node root = parse_yaml(path);
+  const YAML::Node root = data::YamlFile(path, "utf-8", max_file_bytes).root;
   if (!root.IsMap()) throw BadInput("{} holds no settings; they are written as `key: value`", path.string());
   size_t nodes = 0;
   const auto visit = [&](const auto& self, const YAML::Node& map, const std::string& above) -> void {

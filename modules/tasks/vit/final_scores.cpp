@@ -3,7 +3,7 @@
 #include "ops/choose_kernels.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
-#include "tasks/vit/class_scores.h"
+#include "tasks/scores/class_scores.h"
 #include "tasks/vit/classifier_weights.h"
 #include "train/checkpoints.h"
 
@@ -30,7 +30,7 @@ void report_final_scores(Classifier& model, const data::ImageSet& images, const 
   const ops::Kernels kernels = ops::choose_kernels(machine);
   for (const auto& part : parts) {
     const std::vector<data::ImageFile>& files = *part.second;
-    ClassReport report(images.classes);
+    ClassReport report(images.classes, "images");
     model.classify(
         {.kernels = &kernels, .type = machine.type}, std::ssize(files),
         [&](int64_t i) { return images.read(files[i], model.framing()); },

@@ -5,7 +5,7 @@
 #include "data/image_augment.h"
 #include "formats/hub.h"
 #include "runtime/error.h"
-#include "tasks/vit/class_scores.h"
+#include "tasks/scores/class_scores.h"
 #include "tasks/vit/classifier_weights.h"
 
 namespace headroom::tasks {

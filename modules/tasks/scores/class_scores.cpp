@@ -1,4 +1,4 @@
-#include "tasks/vit/class_scores.h"
+#include "tasks/scores/class_scores.h"
 
 #include <algorithm>
 #include <numeric>
@@ -17,19 +17,19 @@ void ClassCounts::add(int64_t label, int64_t guess) {
 }
 
 ClassCounts::OfClass ClassCounts::of(size_t label) const {
-  const double images = numbers[3 * label], guessed = numbers[3 * label + 1], right = numbers[3 * label + 2];
-  return {images, share(right, guessed), share(right, images), share(2 * right, images + guessed)};
+  const double items = numbers[3 * label], guessed = numbers[3 * label + 1], right = numbers[3 * label + 2];
+  return {items, share(right, guessed), share(right, items), share(2 * right, items + guessed)};
 }
 
 std::map<std::string, double> ClassCounts::scores() const {
-  double images = 0, right = 0, f1 = 0, met = 0;
+  double items = 0, right = 0, f1 = 0, met = 0;
   for (size_t label = 0; label < numbers.size() / 3; ++label) {
-    images += numbers[3 * label];
+    items += numbers[3 * label];
     right += numbers[3 * label + 2];
     f1 += of(label).f1;
     if (numbers[3 * label] + numbers[3 * label + 1] > 0) ++met;
   }
-  return {{"accuracy", share(right, images)}, {"macro_f1", share(f1, met)}};
+  return {{"accuracy", share(right, items)}, {"macro_f1", share(f1, met)}};
 }
 
 void ClassReport::add(int64_t label, int64_t guess) {
@@ -40,11 +40,11 @@ void ClassReport::add(int64_t label, int64_t guess) {
 Json ClassReport::json() const {
   Json report = counts_.scores();
   for (size_t label = 0; label < classes_.size(); ++label) {
-    const auto [images, precision, recall, f1] = counts_.of(label);
+    const auto [items, precision, recall, f1] = counts_.of(label);
     Json guessed = Json::object();
     for (const auto& [guess, count] : guesses_[label]) guessed[classes_[guess]] = count;
     report["classes"].push_back({{"name", classes_[label]},
-                                 {"images", static_cast<int64_t>(images)},
+                                 {item_name_, static_cast<int64_t>(items)},
                                  {"precision", precision},
                                  {"recall", recall},
                                  {"f1", f1},
@@ -70,13 +70,13 @@ std::string ClassReport::table(std::string_view title) const {
   size_t width = heading.size();
   for (const size_t label : rows) width = std::max(width, classes_[label].size());
 
-  text += fmt::format("{:5} {:{}}  images  precision  recall     F1{}", "", heading, width,
+  text += fmt::format("{:5} {:{}}  {:>6}  precision  recall     F1{}", "", heading, width, item_name_,
                       columns > 0 ? "  guessed as" : "");
   for (size_t guess = 0; guess < columns; ++guess) text += fmt::format(" {:4}", guess);
   for (const size_t label : rows) {
-    const auto [images, precision, recall, f1] = counts_.of(label);
+    const auto [items, precision, recall, f1] = counts_.of(label);
     text += fmt::format("\n{:5} {:{}}  {:6}  {:9.3f}  {:6.3f}  {:5.3f}{:{}}", label, classes_[label], width,
-                        images, precision, recall, f1, "", columns > 0 ? 12 : 0);
+                        items, precision, recall, f1, "", columns > 0 ? 12 : 0);
     for (size_t guess = 0; guess < columns; ++guess)
       text += fmt::format(" {:4}", guesses_[label].contains(guess) ? guesses_[label].at(guess) : 0);
   }

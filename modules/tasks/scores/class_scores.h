@@ -10,7 +10,7 @@
 
 namespace headroom::tasks {
 
-// Three counts for each class, which add up over batches: its images, the guesses of it, and the right ones.
+// Three counts for each class, which add up over batches: its items, the guesses of it, and the right ones.
 class ClassCounts {
  public:
   explicit ClassCounts(size_t classes) : numbers(3 * classes) {}
@@ -19,7 +19,7 @@ class ClassCounts {
   void add(int64_t label, int64_t guess);
 
   struct OfClass {
-    double images, precision, recall, f1;
+    double items, precision, recall, f1;
   };
   [[nodiscard]] OfClass of(size_t label) const;
   // Accuracy, and the mean F1 of the classes that occur or are guessed.
@@ -28,11 +28,11 @@ class ClassCounts {
   std::vector<double> numbers;
 };
 
-// The scores of one set of images, with its confusion matrix.
+// The scores of one set of items, with its confusion matrix. `item_name` has six letters at most.
 class ClassReport {
  public:
-  explicit ClassReport(const std::vector<std::string>& classes)
-      : classes_(classes), counts_(classes.size()), guesses_(classes.size()) {}
+  ClassReport(const std::vector<std::string>& classes, std::string item_name)
+      : classes_(classes), item_name_(std::move(item_name)), counts_(classes.size()), guesses_(classes.size()) {}
 
   void add(int64_t label, int64_t guess);
 
@@ -42,6 +42,7 @@ class ClassReport {
 
  private:
   const std::vector<std::string>& classes_;
+  std::string item_name_;
   ClassCounts counts_;
   std::vector<std::map<int64_t, int64_t>> guesses_;  // by label: how often each class was guessed
 };
