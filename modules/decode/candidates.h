@@ -5,12 +5,13 @@
 
 #include "decode/beam.h"
 #include "decode/sampling.h"
-#include "ops/packing.h"
+#include "ops/kernels.h"
 
 namespace headroom::decode {
 
-// The `count` likeliest for each, or the whole vocabulary if that is fewer.
-std::vector<Continuation> likeliest(const ops::Tensor& logits, int64_t count, bool may_end);
+// As many for each, among them its `count` likeliest. A token that may not come has minus infinity.
+std::vector<Continuation> likeliest(const ops::Kernels& kernels, const ops::Tensor& logits, int64_t count,
+                                    bool may_end);
 
 // One drawn for each, by its chance in [0, 1).
 std::vector<Continuation> drawn(const ops::Tensor& logits, const Sampling& sampling,

@@ -74,7 +74,7 @@ std::vector<std::vector<Hypothesis>> search(const SourcedDecoder& decoder, const
     const bool may_end = place >= settings.min_length;
     const std::vector<Continuation> candidates =
         draws ? drawn(logits, draws->sampling, chances(*draws, active, place), may_end)
-              : likeliest(logits, settings.beam, may_end);
+              : likeliest(decoder.kernels, logits, settings.beam, may_end);
 
     const size_t each = candidates.size() / logits.size(0);
     RowCopies copies;

@@ -6,11 +6,13 @@
 #include "decode/beam.h"
 #include "decode/sampling.h"
 #include "nn/decoder_step.h"
+#include "ops/kernels.h"
 
 namespace headroom::decode {
 
 // A decoder whose encoder has read a batch of sources.
 struct SourcedDecoder {
+  const ops::Kernels& kernels;
   const ops::Packing& sources;
   std::function<ops::Tensor(int64_t rows)> make_cache;  // [layers, rows, ...]
   std::function<ops::Tensor(const nn::DecoderStep& step, const ops::Tensor& cache)> next_logits;

@@ -30,12 +30,6 @@ void scale_branch(nn::Stream& x, const Tensor& scales, int64_t branch) {
   x.branch = x.branch.view({scales.size(1), -1}).mul(scales[branch].unsqueeze(1)).view_as(x.branch);
 }
 
-void keep_class_tokens(nn::Stream& x, const nn::Packing& class_tokens) {
-  for (Tensor* rows : {&x.sum, &x.branch, &x.dropout.keys}) {
-    if (rows->defined()) *rows = rows->unflatten(0, {class_tokens.count(), -1}).select(1, 0).contiguous();
-  }
-}
-
 }  // namespace
 
 Vit::Vit(ops::Parameters& parameters, const VitConfig& config)
@@ -67,9 +61,12 @@ Tensor Vit::features(const Context& context, const VitInput& input) const {
   for (int64_t i = 0; i < config_.layers; ++i) {
     const Context& pass = i < config_.frozen ? frozen : context;
     const Tensor scales = pass.training ? input.branch_scales : Tensor();
-    const bool last = i + 1 == config_.layers;  // after its attention, nothing reads the patches
-    blocks_[i].attend(pass, x, input.packing);
-    if (last) keep_class_tokens(x, input.class_tokens);
+    const bool last = i + 1 == config_.layers;  // whose output for the patches nothing would read
+    if (last) {
+      blocks_[i].attend_first(pass, x, input.packing, input.class_tokens);
+    } else {
+      blocks_[i].attend(pass, x, input.packing);
+    }
     scale_branch(x, scales, 2 * i);
     blocks_[i].feed_forward(pass, x, last ? input.class_tokens : input.packing);
     scale_branch(x, scales, 2 * i + 1);
@@ -92,8 +89,9 @@ int64_t Vit::depth_below_head(const std::string& parameter) const {
 
 int64_t Vit::kept_per_token(int64_t element_size, nn::Recompute recompute) const {
   const int64_t block = nn::Block::bytes_per_token(block_spec(config_), element_size, recompute);
-  // The last block runs its MLP on the class tokens alone.
-  return std::max<int64_t>(0, (config_.layers - config_.frozen) * block - block / 2) +
+  // Of a patch, the last block keeps only the sum, its norm, the key and the value.
+  const int64_t last = (4 + element_size * (recompute == nn::Recompute::none ? 3 : 2)) * config_.width;
+  return std::max<int64_t>(0, (config_.layers - config_.frozen - 1) * block + last) +
          element_size * config_.patch_values();
 }
 

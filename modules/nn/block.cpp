@@ -22,6 +22,13 @@ void Block::attend(const Context& context, Stream& x, const Packing& packing, co
   });
 }
 
+void Block::attend_first(const Context& context, Stream& x, const Packing& packing, const Packing& firsts) const {
+  attention_norm_.add_branch(context, x, attention_dropout_.in(context, firsts), [&](const Tensor& normed) {
+    return attention_.of_first(context, normed, packing, firsts);
+  });
+  x.sum = first_rows(x.sum, firsts);
+}
+
 void Block::feed_forward(const Context& context, Stream& x, const Packing& packing) const {
   mlp_norm_.add_branch(context, x, mlp_dropout_.in(context, packing),
                        [&](const Tensor& normed) { return mlp_(context, normed, packing); });

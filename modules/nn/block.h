@@ -15,6 +15,8 @@ class Block {
   // The two halves, for a model that changes the stream between them.
   void attend(const Context& context, Stream& x, const Packing& packing,
               const LayerCache* cache = nullptr) const;
+  // Leaves in the stream only each sequence's first token.
+  void attend_first(const Context& context, Stream& x, const Packing& packing, const Packing& firsts) const;
   void feed_forward(const Context& context, Stream& x, const Packing& packing) const;
 
   // What a training pass keeps for each token.

@@ -33,6 +33,14 @@ Tensor SelfAttention::operator()(const Context& context, const Tensor& x, const 
   return out(context, ops::cross_attention(context, q, cache->rows, packing, cache->packing, attention));
 }
 
+Tensor SelfAttention::of_first(const Context& context, const Tensor& x, const Packing& packing,
+                               const Packing& firsts) const {
+  const Tensor q = ops::linear_part(context, first_rows(x, firsts), qkv.weight, qkv.bias, 0, spec.width);
+  const Tensor kv = ops::linear_part(context, x, qkv.weight, qkv.bias, spec.width, 3 * spec.width);
+  return out(context, ops::cross_attention(context, q, kv, firsts, packing,
+                                           {spec.heads, false, dropout.in(context, firsts)}));
+}
+
 CrossAttention::CrossAttention(Parameters& parameters, const std::string& name, const BlockSpec& block)
     : heads(block.heads),
       q(parameters, name + ".q_attn", block.width, block.width, block.deviation),

@@ -27,10 +27,16 @@ struct LayerCache {
   Tensor new_rows;  // where the new tokens go; undefined: they are the last rows
 };
 
+inline Tensor first_rows(const Tensor& x, const Packing& firsts) {
+  return x.unflatten(0, {firsts.count(), -1}).select(1, 0).clone(at::MemoryFormat::Contiguous);
+}
+
 struct SelfAttention {
   SelfAttention(Parameters& parameters, const std::string& name, const BlockSpec& block);
   Tensor operator()(const Context& context, const Tensor& x, const Packing& packing,
                     const LayerCache* cache = nullptr) const;
+  // Only the row of each sequence's first token. The sequences are of one length.
+  Tensor of_first(const Context& context, const Tensor& x, const Packing& packing, const Packing& firsts) const;
 
   BlockSpec spec;
   Linear qkv, out;

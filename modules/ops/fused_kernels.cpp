@@ -177,13 +177,22 @@ void adamw(const Table& table, const AdamWCall& c) {
   launch(table.adamw, p.value, call);
 }
 
+Tensors likeliest(const Table& table, const Tensor& logits, int64_t count) {
+  if (table.likeliest == nullptr) return reference_kernels().likeliest(logits, count);
+  const Tensor logs = logits.new_empty({logits.size(0), count}), columns = at::empty_like(logs, at::kLong);
+  launch(table.likeliest, logits,
+         {logits.size(0), logits.size(1), logits.stride(0), count, logits.data_ptr<float>(),
+          dense<float>(logs), dense<int64_t>(columns)});
+  return {logs, columns};
+}
+
 }  // namespace
 
 Kernels fused_kernels(const raw::KernelTable& table, int integer_bits) {
   const auto bound = [&table](auto function) { return std::bind_front(function, std::cref(table)); };
   return {std::bind_front(bound(matmul), integer_bits),         bound(column_sum),   bound(bias_activation),
           bound(add_layer_norm), bound(attention),    bound(cross_entropy),
-          bound(embedding),      bound(squared_norm), bound(adamw)};
+          bound(embedding),      bound(squared_norm), bound(adamw), bound(likeliest)};
 }
 
 }  // namespace headroom::ops

@@ -139,6 +139,14 @@ struct CrossEntropy {
   void* gradient;  // may be null; may alias `logits` if the types are the same
 };
 
+// Each row's `count` highest values of log_softmax(logits), in falling order, and their columns.
+struct Likeliest {
+  int64_t rows, classes, stride, count;
+  const float* logits;
+  float* logs;
+  int64_t* columns;
+};
+
 // Forward: rows[i] = dropout(scale * tokens[ids[i]] + positions[places[i]]).
 // Backward: reads `rows` as that gradient, and adds into `tokens` and `positions`, either of which may be
 // null.
@@ -203,6 +211,7 @@ struct KernelTable {
   Kernel<Embedding> embedding, embedding_backward;
   Kernel<SquaredNorm> squared_norm;
   Kernel<AdamW> adamw;
+  Kernel<Likeliest> likeliest = nullptr;  // null: the reference serves
 };
 
 }  // namespace raw

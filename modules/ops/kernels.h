@@ -95,6 +95,7 @@ struct Kernels {
   std::function<Result(const EmbeddingCall&)> embedding;
   std::function<void(const Tensor& x, const Tensor& sum)> squared_norm;
   std::function<void(const AdamWCall&)> adamw;
+  std::function<Tensors(const Tensor& logits, int64_t count)> likeliest;  // outputs: logs, columns
 };
 
 // Plain ATen: any device and any floating-point type.

@@ -109,6 +109,22 @@ Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, 
   return out.add_(plain_linear(context, narrow, weight.adapter->up, {}));
 }
 
+Tensor linear_part(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias,
+                   int64_t begin, int64_t end) {
+  const auto part = [&](Parameter whole) {
+    for (Tensor* view : {&whole.value, &whole.copy, &whole.gradient}) {
+      if (view->defined()) *view = view->slice(0, begin, end);
+    }
+    return whole;
+  };
+  Parameter rows = part(weight);
+  if (weight.adapter == nullptr) return linear(context, x, rows, part(bias));
+  const Parameter up = part(weight.adapter->up);
+  const Adapter adapter{weight.adapter->down, up, weight.adapter->scale};
+  rows.adapter = &adapter;
+  return linear(context, x, rows, part(bias));
+}
+
 Tensor logits(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias) {
   return product(*context.kernels, x, padded_operand(weight).t(), master_type(context.type),
                  padded_operand(bias))

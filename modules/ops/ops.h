@@ -38,7 +38,11 @@ Tensor forget(const Context& context, Recompute level, const Tensor& x, const Te
 // x weight' + bias, with the weight's adapter if it has one. A `Parameter{}` stands for no bias.
 Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias);
 
-// The same in fp32, for decoding. It has no gradient.
+// Only its outputs `begin` to `end` - 1.
+Tensor linear_part(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias,
+                   int64_t begin, int64_t end);
+
+// A linear op in fp32, for decoding. It has no gradient.
 Tensor logits(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias = {});
 
 Tensor bias_activation(const Context& context, const Tensor& x, const Parameter& bias, Activation activation,

@@ -46,6 +46,7 @@ namespace {
 #include "ops/cpu/bias_activation.inc"
 #include "ops/cpu/cross_entropy.inc"
 #include "ops/cpu/embedding.inc"
+#include "ops/cpu/likeliest.inc"
 #include "ops/cpu/matmul.inc"
 
 template <class Arguments, void (*Fp32)(const Arguments&), void (*Half)(const Arguments&)>
@@ -78,6 +79,7 @@ const raw::KernelTable* table() {
       .embedding_backward = embedding_backward,
       .squared_norm = squared_norm,
       HEADROOM_TYPED(AdamW, adamw),
+      .likeliest = likeliest,
   };
   return &kernels;
 }

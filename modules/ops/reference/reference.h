@@ -13,4 +13,6 @@ Tensor dropout_factors(const Dropout& dropout, const Tensor& keys, const Tensor&
 
 Attended attention(const AttentionCall& call);
 
+Tensors likeliest(const Tensor& logits, int64_t count);
+
 }  // namespace headroom::ops::reference

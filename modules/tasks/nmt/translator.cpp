@@ -58,7 +58,7 @@ void Translator::run(std::span<Job* const> batch) const {
   const models::Seq2Seq& network = model_.network;
   const ops::Tensors memory =
       network.encode(context_, {ops::send(sources.ids, device), sources.packing.to(device)});
-  const decode::SourcedDecoder decoder{sources.packing,
+  const decode::SourcedDecoder decoder{*context_.kernels, sources.packing,
                                        [&](int64_t rows) { return network.make_cache(rows); },
                                        [&](const nn::DecoderStep& step, const ops::Tensor& cache) {
                                          return network.next_logits(context_, step, memory, cache);
