@@ -48,7 +48,7 @@ Tensor utterance_means(const Tensor& x, const nn::Packing& packing) {
 }
 
 // With no gradient.
-Tensor logits(const Context& context, const nn::Linear& head, const Tensor& x) {
+Tensor logits(const Context& context, const nn::Head& head, const Tensor& x) {
   return ops::logits(context, x.detach(), head.weight, head.bias);
 }
 
@@ -64,7 +64,7 @@ Diet::Diet(ops::Parameters& parameters, const DietConfig& config)
       intent_norm_(parameters, "intent_norm", config.width, block_spec(config).epsilon),
       intent_head_(parameters, "intents.encoder", config.width, config.intents, 0.02),
       bag_head_(parameters, "intents.bag", bag_width, config.intents, KNOB(BINIT, 1) / std::sqrt(bag_width)),
-      intent_embedding_(parameters, "intent_embedding", config.intents, config.width, KNOB(IE, 0.5)),
+      intent_table_(add_table(parameters, "intents.embedding", config.intents, config.width, KNOB(IE, 0.5))),
       entity_block_(parameters, "entity_block", block_spec(config)),
       entity_norm_(parameters, "entity_norm", config.width, block_spec(config).epsilon),
       tag_head_(parameters, "tags", config.width, config.tags, 0.02),
@@ -88,14 +88,14 @@ Diet::Encoded Diet::encode(const Context& context, const DietInput& input) const
   if (config_.tags == 1) return encoded;
 
   const Tensor utterance = packing.places.eq(0).cumsum(0).sub_(1);  // of each token
-  x.add(intent_embedding_(context, encoded.intents.to(context.type)).index_select(0, utterance), {});
+  x.add(ops::mix_rows(context, encoded.intents.to(context.type), intent_table_).index_select(0, utterance), {});
   entity_block_(context, x, packing);
   encoded.tokens = entity_norm_(context, x);
   return encoded;
 }
 
 Tensor Diet::loss(const Context& context, const DietInput& input, const DietTargets& targets) const {
-  const auto cross_entropy = [&](const nn::Linear& head, const Tensor& x, const Tensor& labels, double spread, double weight = 1) {
+  const auto cross_entropy = [&](const nn::Head& head, const Tensor& x, const Tensor& labels, double spread, double weight = 1) {
     Context c = context; c.gradient_scale *= weight;
     return ops::linear_cross_entropy(c, x, head.weight, head.bias, labels, context.training ? spread : 0);
   };
@@ -117,7 +117,7 @@ DietOutput Diet::predict(const Context& context, const DietInput& input) const {
   const ops::Parameter bias{tag_head_.bias.value.clone()};
   bias.value[0].sub_(KNOB(OB, 0));
   output.paths = ops::crf_decode(x.tokens, {tag_head_.weight, bias, transitions_}, input.packing);
-  for (const nn::Linear& head : attribute_heads_) output.attributes.push_back(logits(context, head, x.tokens).softmax(1).cpu());
+  for (const nn::Head& head : attribute_heads_) output.attributes.push_back(logits(context, head, x.tokens).softmax(1).cpu());
   return output;
 }
 

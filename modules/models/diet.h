@@ -69,12 +69,13 @@ class Diet {
   ops::DropoutSite dropout_;
   std::vector<nn::Block> blocks_;
   nn::LayerNorm intent_norm_;
-  nn::Linear intent_head_, bag_head_, intent_embedding_;
+  nn::Head intent_head_, bag_head_;
+  const ops::Parameter& intent_table_;
   nn::Block entity_block_;
   nn::LayerNorm entity_norm_;
-  nn::Linear tag_head_;
+  nn::Head tag_head_;
   const ops::Parameter& transitions_;
-  std::vector<nn::Linear> attribute_heads_;
+  std::vector<nn::Head> attribute_heads_;
 };
 
 }  // namespace headroom::models

@@ -59,7 +59,7 @@ class Vit {
   const ops::Parameter& positions_;
   std::vector<nn::Block> blocks_;
   nn::LayerNorm final_norm_;
-  nn::Linear head_;
+  nn::Head head_;
 };
 
 }  // namespace headroom::models

@@ -13,22 +13,29 @@ using ops::Parameters;
 using ops::Recompute;
 using ops::Tensor;
 
-// Declares its parameters as NAME.weight, [outputs, inputs], and NAME.bias.
-struct Linear {
-  Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs, double deviation)
+// An output layer. Declares its parameters as NAME.weight, [outputs, inputs], and NAME.bias.
+struct Head {
+  Head(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs, double deviation,
+       bool linear = false)
       : weight(parameters.add({.name = name + ".weight",
                                .shape = {outputs, inputs},
                                .deviation = deviation,
                                .decays = true,
-                               .linear = true})),
+                               .linear = linear})),
         bias(parameters.add({.name = name + ".bias", .shape = {outputs}})) {}
+
+  const Parameter& weight;
+  const Parameter& bias;
+};
+
+// The same within a model.
+struct Linear : Head {
+  Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs, double deviation)
+      : Head(parameters, name, inputs, outputs, deviation, /*linear=*/true) {}
 
   Tensor operator()(const Context& context, const Tensor& x) const {
     return ops::linear(context, x, weight, bias);
   }
-
-  const Parameter& weight;
-  const Parameter& bias;
 };
 
 // The residual stream. A branch is added by the layer norm that reads the stream next, in the same pass.

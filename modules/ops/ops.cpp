@@ -125,6 +125,16 @@ Tensor linear_part(const Context& context, const Tensor& x, const Parameter& wei
   return linear(context, x, rows, part(bias));
 }
 
+Tensor mix_rows(const Context& context, const Tensor& shares, const Parameter& table) {
+  return apply(context, {}, any_learns(table), [&](const Kernels& kernels) -> Result {
+    return {{product(kernels, shares, table.operand(), context.type)},
+            [&kernels, shares, table](const Tensors& gradients) {
+              kernels.matmul({.a = shares.t(), .b = gradients[0], .out = table.gradient, .accumulate = true});
+              return Tensors{};
+            }};
+  })[0];
+}
+
 Tensor logits(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias) {
   return product(*context.kernels, x, padded_operand(weight).t(), master_type(context.type),
                  padded_operand(bias))

@@ -42,6 +42,9 @@ Tensor linear(const Context& context, const Tensor& x, const Parameter& weight, 
 Tensor linear_part(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias,
                    int64_t begin, int64_t end);
 
+// shares table: each row is a mixture of the table's rows. `shares` gets no gradient.
+Tensor mix_rows(const Context& context, const Tensor& shares, const Parameter& table);
+
 // A linear op in fp32, for decoding. It has no gradient.
 Tensor logits(const Context& context, const Tensor& x, const Parameter& weight, const Parameter& bias = {});
 

@@ -94,18 +94,18 @@ void Parameters::allocate(at::Device device, at::ScalarType type, bool trained, 
 
   groups_.clear();
   int64_t offset = 0;
-  std::set<std::pair<double, bool>, std::greater<>> kinds;
-  for (const Entry& entry : entries_) kinds.emplace(entry.rate, entry.spec.decays);
-  for (const auto& [rate, decays] : kinds) {
+  std::set<std::tuple<double, bool, bool>, std::greater<>> kinds;
+  for (const Entry& entry : entries_) kinds.emplace(entry.rate, entry.spec.decays, entry.spec.linear);
+  for (const auto& [rate, decays, linear] : kinds) {
     const int64_t begin = offset;
     for (Entry& entry : entries_) {
-      if (entry.rate != rate || entry.spec.decays != decays) continue;
+      if (entry.rate != rate || entry.spec.decays != decays || entry.spec.linear != linear) continue;
       entry.offset = std::exchange(offset, offset + entry.size());
       entry.parameter = {
           view(flat_.value, entry), flat_.copy.numel() > 0 ? view(flat_.copy, entry) : flat_.copy,
           trained && rate > 0 ? view(flat_.gradient, entry) : Tensor(), entry.parameter.adapter};
     }
-    if (rate > 0) groups_.push_back({begin, offset, decays, rate});
+    if (rate > 0) groups_.push_back({begin, offset, decays, linear, rate});
   }
 }
 

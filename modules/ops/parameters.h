@@ -49,7 +49,7 @@ struct ParameterSpec {
   double mean = 0;             // of the initial values, which are normal
   double deviation = 0;
   bool decays = false;
-  bool linear = false;   // the matrix of an ops::linear, which can take an adapter
+  bool linear = false;   // the matrix of an ops::linear, which can take an adapter, or Muon's steps
   bool adapter = false;  // a factor of one, and no part of the model that is exported
 };
 
@@ -69,7 +69,7 @@ class Parameters {
   // Parameters that the optimizer treats alike, which are one run of the flat buffers.
   struct Group {
     int64_t begin, end;
-    bool decays;
+    bool decays, linear;
     double rate;
   };
 

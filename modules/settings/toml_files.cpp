@@ -106,7 +106,7 @@ Options::Differences Options::inherit(const fs::path& run_file) {
       (option.scope == Scope::fixed ? differences.refused : differences.changed)
           .push_back(
               fmt::format("{} {} -> {}", option.name, before.value_or("unset"), wanted.value_or("unset")));
-    } else if (before && wanted) {
+    } else if (before && wanted && wanted != R"("")") {
       differences.kept.push_back(fmt::format("{} = {}", option.name, *before));
     }
   }

@@ -34,6 +34,15 @@ void Moments::fill(ops::AdamWCall& call, int64_t begin, int64_t end) const {
   }
 }
 
+void Moments::change_first(const Entry& entry, uint32_t key,
+                           const std::function<void(const ops::Tensor&)>& change) const {
+  if (!packed()) return change(ops::Parameters::view(moment1_, entry));
+  const ops::PackedMoments part = packed_.slice(entry.offset, entry.offset + entry.size());
+  const ops::Tensor first = part.unpack().first;
+  change(ops::Parameters::view(first, {.spec = entry.spec}));
+  part.pack(first, first.square(), key);
+}
+
 std::map<std::string, ops::Tensor> Moments::tensors_of(const Entry& entry) const {
   const std::string& name = entry.spec.name;
   if (!packed()) {

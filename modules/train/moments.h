@@ -15,6 +15,10 @@ class Moments {
   // Gives `call` a run of them. A run may start and end at any parameter.
   void fill(ops::AdamWCall& call, int64_t begin, int64_t end) const;
 
+  // For Muon, which has no second moment. `key` decides the rounding to 8 bits.
+  void change_first(const ops::Parameters::Entry& entry, uint32_t key,
+                    const std::function<void(const ops::Tensor&)>& change) const;
+
   // For a checkpoint, by whole parameter: NAME.moment1 and NAME.moment2, or in 8 bits NAME.ratios,
   // NAME.levels and NAME.steps.
   [[nodiscard]] std::map<std::string, ops::Tensor> tensors() const;

@@ -22,7 +22,9 @@ Optimizer::Optimizer(const ops::Kernels& kernels, ops::Parameters& parameters, c
       settings_(settings),
       state_(state),
       scales_(parameters.flat().copy.scalar_type() == at::kHalf),
-      moments_(parameters, state.plan.packed_moments) {}
+      moments_(parameters, state.plan.packed_moments) {
+  if (settings.optimizer == "muon") muon_.emplace(kernels, parameters);
+}
 
 Optimizer::Outcome Optimizer::step(double rate, const ops::Tensor& loss) {
   const ops::Parameter& flat = parameters_.flat();
@@ -37,18 +39,20 @@ Optimizer::Outcome Optimizer::step(double rate, const ops::Tensor& loss) {
   if (!figures.is_cpu())
     copied.record(c10::impl::VirtualGuardImpl(figures.device().type()).getStream(figures.device()));
 
+  Outcome outcome{};
   try {
     apply(rate, squared_norm);
     if (!figures.is_cpu()) copied.synchronize();
+    const auto* read = on_host.const_data_ptr<float>();
+    outcome = {.loss = read[0], .gradient_norm = std::sqrt(double{read[1]}) / loss_scale()};
+    if (muon_) apply_muon(rate, outcome.gradient_norm);
   } catch (const std::exception& error) {
-    // Only the reference kernels allocate here. Half an update can be neither redone nor saved.
+    // Only the reference kernels and Muon allocate here. Half an update can be neither redone nor saved.
     if (!is_out_of_memory(error)) throw;
     throw Error(
         3, "memory ran out in the middle of an update; the same command goes on from the last checkpoint");
   }
 
-  const auto* read = on_host.const_data_ptr<float>();
-  Outcome outcome{.loss = read[0], .gradient_norm = std::sqrt(double{read[1]}) / loss_scale()};
   const bool applied = std::isfinite(outcome.gradient_norm);
   // Only an overflow of the scaled gradients is cured by a lower scale.
   outcome.diverged = !std::isfinite(outcome.loss) || (!applied && loss_scale() <= 1);
@@ -63,6 +67,7 @@ void Optimizer::apply(double rate, const ops::Tensor& squared_norm) const {
     return static_cast<float>(1 / (1 - std::pow(beta, state_.applied + 1)));
   };
   for (const auto& group : parameters_.groups()) {
+    if (muon_ && group.linear) continue;
     const auto part = [&](const ops::Tensor& buffer) { return buffer.slice(0, group.begin, group.end); };
     ops::AdamWCall call{
         .step = {.rate = static_cast<float>(rate * group.rate),
@@ -79,6 +84,18 @@ void Optimizer::apply(double rate, const ops::Tensor& squared_norm) const {
         .key = static_cast<uint32_t>(random_bits(settings_.seed, state_.applied, group.begin))};
     moments_.fill(call, group.begin, group.end);
     kernels_.adamw(call);
+  }
+}
+
+void Optimizer::apply_muon(double rate, double gradient_norm) const {
+  if (!std::isfinite(gradient_norm)) return static_cast<void>(parameters_.flat().gradient.zero_());
+  const double clip = settings_.clip > 0 ? std::min(1.0, settings_.clip / (gradient_norm + 1e-6)) : 1;
+  for (const auto& entry : parameters_.entries()) {
+    if (!entry.spec.linear || entry.rate == 0) continue;
+    const auto key = static_cast<uint32_t>(random_bits(settings_.seed, state_.applied, entry.offset));
+    moments_.change_first(entry, key, [&](const ops::Tensor& momentum) {
+      muon_->apply({rate * entry.rate, settings_.weight_decay, clip / loss_scale()}, entry.parameter, momentum);
+    });
   }
 }
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "train/moments.h"
+#include "train/muon.h"
 #include "train/state.h"
 #include "train/train_settings.h"
 
 namespace headroom::train {
 
-// AdamW on the flat buffers, with clipping and, in fp16, dynamic loss scaling.
+// AdamW on the flat buffers, or Muon for the layers' matrices, with clipping and, in fp16, dynamic loss scaling.
 class Optimizer {
  public:
   Optimizer(const ops::Kernels& kernels, ops::Parameters& parameters, const TrainSettings& settings,
@@ -31,6 +32,7 @@ class Optimizer {
 
  private:
   void apply(double rate, const ops::Tensor& squared_norm) const;
+  void apply_muon(double rate, double gradient_norm) const;
   void adapt_scale(bool overflowed);
 
   const ops::Kernels& kernels_;
@@ -39,6 +41,7 @@ class Optimizer {
   State& state_;
   bool scales_;
   Moments moments_;
+  std::optional<Muon> muon_;
 };
 
 }  // namespace headroom::train

@@ -21,7 +21,11 @@ void declare(settings::Options& options, TrainSettings& train) {
                                .help = "What the rate does after warm-up",
                                .scope = run,
                                .choices = {"hold", "constant", "noam", "noam-decay"}});
-  options.add(train.weight_decay, {"weight-decay", "AdamW's, on matrices", run, 0, 10});
+  options.add(train.optimizer, {.name = "optimizer",
+                                .help = "For the layers' matrices (default: muon for small new models, else adamw)",
+                                .scope = fixed,
+                                .choices = {"adamw", "muon"}});
+  options.add(train.weight_decay, {"weight-decay", "On matrices", run, 0, 10});
   options.add(train.beta1, {"beta1", "AdamW's decay of the gradient's mean", run, 0, 0.9999});
   options.add(train.beta2, {"beta2", "AdamW's decay of the gradient's square", run, 0, 0.99999});
   options.add(train.adam_epsilon, {"adam-epsilon", "Added to the root of that square", run, 1e-20, 1});

@@ -19,6 +19,7 @@ struct TrainSettings {
   std::optional<double> lr;
   std::optional<int64_t> warmup;
   std::string schedule = "hold";
+  std::string optimizer;  // a task may choose for a new run
   double weight_decay = 0.01;
   double beta1 = 0.9;
   double beta2 = 0.95;

@@ -41,6 +41,7 @@ Planner make_planner(Task& task, const TrainSettings& settings, const Machine& m
   }
   if (settings.moments != "auto") limits.packed_moments = settings.moments == "int8";
   MemoryNeed need = task.memory_need(machine.type);
+  if (settings.optimizer == "muon") need.per_largest_matrix = Muon::scratch_bytes;
   return {
       {task.parameters(), std::move(need), size, machine, machine.reserve_for_process(), !settings.eval_only},
       limits};
@@ -48,6 +49,7 @@ Planner make_planner(Task& task, const TrainSettings& settings, const Machine& m
 
 void fill_defaults(TrainSettings& settings, const Task& task, int64_t steps) {
   const bool timed = steps == Schedule::endless;
+  if (settings.optimizer.empty()) settings.optimizer = "adamw";
   if (!settings.warmup) settings.warmup = timed ? 20 : std::min<int64_t>(steps / 20, 100);
   if (!settings.sample_every) settings.sample_every = std::max<int64_t>(100, timed ? 500 : steps / 5);
   if (!settings.eval_every) {

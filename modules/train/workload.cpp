@@ -48,20 +48,23 @@ MemoryParts Workload::memory(const Plan& plan) const {
   const int64_t loss = plan.loss_rows * ops::padded_rows(need_.classes) * logit_bytes + converted * output_;
   const int64_t layer = tokens * (need_.per_token - kept(ops::Recompute::none)) + converted * largest_linear_;
   const int64_t saving = streaming + (linear_adapted_ > 0 ? 4 * largest_linear_ : 0);
-  const int64_t alone = std::max(saving, need_.decoding + converted * std::max(output_, largest_linear_));
+  const int64_t unpacking = plan.packed_moments ? 2 * need_.per_largest_matrix * largest_linear_ : 0;
+  const int64_t alone =
+      std::max({saving, unpacking, need_.decoding + converted * std::max(output_, largest_linear_)});
   const int64_t activations = tokens * kept(plan.recompute);
   int64_t working = std::max(activations + std::max(loss, layer), alone);
   // Allocators leave gaps. The reference kernels make temporaries, of a whole matrix in fp32 too.
   const bool reference = machine_.reference_kernels || (!gpu && machine_.type == at::kHalf);
   working += reference ? working + 4 * std::max(output_, largest_linear_) + 2 * streaming : working / 16;
 
+  const int64_t moments =
+      plan.packed_moments ? 2 * trained_ + 8 * trained_ / ops::raw::PackedMoments::block : 8 * trained_;
   const int64_t loaded = std::min(2 * update_.tokens, 3 * batches_a_load * tokens);
   return {.process = process_,
           .weights = 4 * all_,
           .copies = narrow && plan.copies ? 2 * all_ : 0,
           .gradients = 4 * trained_,
-          .moments = plan.packed_moments ? 2 * trained_ + 8 * trained_ / ops::raw::PackedMoments::block
-                                         : 8 * trained_,
+          .moments = moments + (trains_ ? need_.per_largest_matrix * largest_linear_ : 0),
           .activations = activations,
           .temporaries = working - activations,
           .batches = need_.loaded * (gpu ? tokens : loaded)};

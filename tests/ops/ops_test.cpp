@@ -152,6 +152,21 @@ TEST(Fused, IntegerProductsKeepEachRowsOwnScale) {
   });
 }
 
+TEST(Fused, FindsTheLikeliestColumns) {
+  const auto check = [](const Kernels& kernels) {
+    for (const auto [classes, count] : std::vector<std::array<int64_t, 2>>{{1, 1}, {9, 9}, {70, 2}, {5003, 8}}) {
+      // Far below zero, as pretrained logits are, and part of a wider tensor.
+      const Tensor logits = at::randn({5, classes + 3}).mul(4).sub(100).to(machine.device).narrow(1, 0, classes);
+      const auto [logs, columns] = logits.to(at::kDouble).log_softmax(1).topk(count, 1);
+      const Tensors found = kernels.likeliest(logits, count);
+      EXPECT_TRUE(found[0].to(at::kDouble).allclose(logs, 0, 1e-4)) << classes;
+      EXPECT_TRUE(found[1].equal(columns)) << classes;
+    }
+  };
+  check(reference_kernels());
+  if (machine.device.is_cpu()) as_every_cpu([&] { check(fused_kernels(cpu::kernel_table())); });
+}
+
 class Oracle : public testing::Test {
  protected:
   static Tensor input(at::IntArrayRef sizes) { return at::randn(sizes, at::kDouble).set_requires_grad(true); }

@@ -113,6 +113,7 @@ class Packer {
           packed.units[k / scale_block * packed.unit_stride + i] =
               quantise<Left>(row + k, std::min(scale_block, depth - k), out + k);
         }
+        std::fill(out + depth, out + round_up(depth, per_word), 0);
       } else {
         T* out = reinterpret_cast<T*>(writable(packed.line(i)));
         std::fill_n(std::copy_n(row, depth, out), depth % per_word, T{});

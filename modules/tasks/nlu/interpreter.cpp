@@ -152,10 +152,7 @@ std::vector<Reading> Interpreter::read(const ops::Context& context,
       packed.push_back(next);
     }
     if (packed.empty()) break;
-    train::Batch batch = packer.packed();
-    batch.packings[0] = batch.packings[0].to(device);
-    for (ops::Tensor& tensor : batch.tensors) tensor = ops::send(tensor, device);
-    std::vector<Reading> some = read(context, batch);
+    std::vector<Reading> some = read(context, packer.packed().to(device));
     for (size_t i = 0; i < packed.size(); ++i) {
       if (!std::isfinite(some[i].confidences[0]))
         throw Failure("the model's output is not a finite number: its weights are damaged, or need --precision fp32");
