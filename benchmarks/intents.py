@@ -40,10 +40,14 @@ class Result:
     scores: tuple[float, float, float]
 
 
-def ask(command: Sequence[object], environment: Mapping[str, str], tests: list[Example], training: float) -> Result:
+def ask(
+    command: Sequence[object], environment: Mapping[str, str], tests: list[Example], training: float
+) -> Result:
     answers, seconds = [], []
     pipe, variables = subprocess.PIPE, {**os.environ, **environment}
-    with subprocess.Popen(list(map(str, command)), stdin=pipe, stdout=pipe, env=variables, encoding="utf-8") as process:
+    with subprocess.Popen(
+        list(map(str, command)), stdin=pipe, stdout=pipe, env=variables, encoding="utf-8"
+    ) as process:
         for test in [tests[0], *tests]:  # the first waits for the model to load
             start = time.perf_counter()
             print(test.text, file=process.stdin, flush=True)
@@ -88,7 +92,9 @@ def main() -> int:
         parser.error(f"{options.test} has no examples")
 
     contenders = {
-        f"headroom, {n} epochs": partial(run_headroom, options, tests, [] if n == "default" else ["--epochs", n])
+        f"headroom, {n} epochs": partial(
+            run_headroom, options, tests, [] if n == "default" else ["--epochs", n]
+        )
         for n in options.epochs
     }
     for epochs in options.rasa_epochs if options.rasa else []:

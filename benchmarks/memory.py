@@ -81,7 +81,9 @@ def table_commands(options: argparse.Namespace, folder: Path) -> dict[str, Comma
     sizes = {"batch_size": 32 if on_gpu else 2, "context": 1024, "from_scratch": on_gpu}
     text = gpt2_workload.prepare(argparse.Namespace(text=None, model=options.model, **sizes), folder)
     gpt2 = ["gpt2-finetune", *text, "--val-fraction", 0.005]
-    pairs = nmt_workload.prepare(argparse.Namespace(text=None, model="transformer", batch_size=25_000), folder)
+    pairs = nmt_workload.prepare(
+        argparse.Namespace(text=None, model="transformer", batch_size=25_000), folder
+    )
     if not on_gpu:
         write_photos(folder / "photos", count=100, size=(500, 375))
     return {
@@ -106,7 +108,9 @@ def table(options: argparse.Namespace, folder: Path) -> int:
             done = run(options, limited, folder)
             label = f"{name} in {budget} GiB" if budget else name
             if done.status != 0 or (budget and done.peak > budget * 1024):
-                print(f"{label}: exit status {done.status}, peak {done.peak} MiB\n{done.text}", file=sys.stderr)
+                print(
+                    f"{label}: exit status {done.status}, peak {done.peak} MiB\n{done.text}", file=sys.stderr
+                )
                 rows[label] = []
                 continue
             seconds = median(done.update_seconds[1:] or done.update_seconds)

@@ -23,8 +23,10 @@ std::vector<EntityMark> marks_in_json(std::string_view source, Span bytes) {
     for (const auto& field : fields.items()) {
       const Json& value = field.value();
       if (!targets.contains(field.key()) || value.is_structured())
-        throw BadInput("{} may have only an entity, a role, a group and a value, as words or numbers", source);
-      if (!value.is_null()) *targets.at(field.key()) = value.is_string() ? value.get<std::string>() : value.dump();
+        throw BadInput("{} may have only an entity, a role, a group and a value, as words or numbers",
+                       source);
+      if (!value.is_null())
+        *targets.at(field.key()) = value.is_string() ? value.get<std::string>() : value.dump();
     }
   }
   return marks;

@@ -30,7 +30,8 @@ std::string shape_of(std::string_view token) {
   utf8proc_category_t first{};
   for_each_character(token, [&](std::string_view character) {
     utf8proc_int32_t code = 0;
-    utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(character.data()), std::ssize(character), &code);
+    utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(character.data()), std::ssize(character),
+                     &code);
     if (characters++ == 0) first = utf8proc_category(code);
     if (utf8proc_category(code) == UTF8PROC_CATEGORY_LU) ++capitals;
   });

@@ -51,7 +51,8 @@ class Reader {
       if (key == "examples") {
         lists.push_back(pair.second);
       } else if (std::ranges::count(kinds, key) > 0) {
-        if (!kind.empty()) file_->fail(pair.first, "this {} needs a dash before it, to start a new item", key);
+        if (!kind.empty())
+          file_->fail(pair.first, "this {} needs a dash before it, to start a new item", key);
         kind = key;
         name = trimmed(scalar(pair.second));
       } else if (key != "metadata") {
@@ -95,7 +96,8 @@ class Reader {
       use(trimmed(scalar(text)));
     }
     if (!list.IsScalar()) return;
-    if (file_->text[list.Mark().pos] == '>') file_->fail(list, "> would join the examples; write `examples: |`");
+    if (file_->text[list.Mark().pos] == '>')
+      file_->fail(list, "> would join the examples; write `examples: |`");
     std::string_view rest = scalar(list);
     for (int64_t below = 1; !rest.empty(); ++below) {
       const size_t end = std::min(rest.find('\n'), rest.size() - 1);
@@ -116,7 +118,8 @@ class Reader {
     if (kind == "intent") return add_utterance(name, example);
     if (example.empty()) return;
     if (kind == "synonym") return add_synonym(example, name);
-    const std::string& added = (kind == "regex" ? data_.hints.regexes : data_.hints.lookups)[name].emplace_back(example);
+    const std::string& added =
+        (kind == "regex" ? data_.hints.regexes : data_.hints.lookups)[name].emplace_back(example);
     if (kind == "regex") static_cast<void>(Pattern(added));
   }
 
@@ -136,7 +139,8 @@ class Reader {
     const Span tokens = utterance.tokens_of(mark.bytes);
     if (tokens.begin >= tokens.end) return warn(fmt::format("skipping an empty {}", mark.kind.type));
     if (!utterance.entities.empty() && utterance.entities.back().tokens.end > tokens.begin)
-      return warn(fmt::format("skipping the {} '{}', since a word has one entity at most", mark.kind.type, words));
+      return warn(
+          fmt::format("skipping the {} '{}', since a word has one entity at most", mark.kind.type, words));
     const Span bytes = utterance.bytes_of(tokens);
     if (bytes.begin < mark.bytes.begin || bytes.end > mark.bytes.end) {
       warn(fmt::format("the {} '{}' starts or ends inside a word, so all of '{}' is learnt", mark.kind.type,

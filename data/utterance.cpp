@@ -15,7 +15,8 @@ namespace {
 
 const Pattern& token_pattern() {
   static const Pattern pattern = [] {
-    const std::string letter = R"([^\P{L}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])";
+    const std::string letter =
+        R"([^\P{L}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])";
     const std::string word = letter + "(?:" + letter + R"(++|[\p{M}\u00AD\u200C\u200D]++)*+)";
     const std::string number = R"(\d+(?!\p{M}))";
     const std::string flag = "[\U0001F1E6-\U0001F1FF]{2}";
@@ -40,8 +41,9 @@ Utterance::Utterance(std::string words) : text(std::move(words)) {
 }
 
 Span Utterance::tokens_of(Span bytes) const {
-  return {static_cast<size_t>(std::ranges::upper_bound(tokens, bytes.begin, {}, &Span::end) - tokens.begin()),
-          static_cast<size_t>(std::ranges::lower_bound(tokens, bytes.end, {}, &Span::begin) - tokens.begin())};
+  return {
+      static_cast<size_t>(std::ranges::upper_bound(tokens, bytes.begin, {}, &Span::end) - tokens.begin()),
+      static_cast<size_t>(std::ranges::lower_bound(tokens, bytes.end, {}, &Span::begin) - tokens.begin())};
 }
 
 std::string folded(std::string_view text) {

@@ -17,7 +17,8 @@ std::vector<Continuation> likeliest(const ops::Kernels& kernels, const Tensor& l
   std::vector<Continuation> candidates(values.numel());
   for (size_t i = 0; i < candidates.size(); ++i) {
     if (std::isnan(value[i])) fail_as_not_a_number();
-    candidates[i] = {may_end || token[i] != data::end_id ? value[i] : -INFINITY, static_cast<int32_t>(token[i])};
+    candidates[i] = {may_end || token[i] != data::end_id ? value[i] : -INFINITY,
+                     static_cast<int32_t>(token[i])};
   }
   return candidates;
 }

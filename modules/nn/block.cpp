@@ -22,7 +22,8 @@ void Block::attend(const Context& context, Stream& x, const Packing& packing, co
   });
 }
 
-void Block::attend_first(const Context& context, Stream& x, const Packing& packing, const Packing& firsts) const {
+void Block::attend_first(const Context& context, Stream& x, const Packing& packing,
+                         const Packing& firsts) const {
   attention_norm_.add_branch(context, x, attention_dropout_.in(context, firsts), [&](const Tensor& normed) {
     return attention_.of_first(context, normed, packing, firsts);
   });

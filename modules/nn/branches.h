@@ -36,7 +36,8 @@ struct SelfAttention {
   Tensor operator()(const Context& context, const Tensor& x, const Packing& packing,
                     const LayerCache* cache = nullptr) const;
   // Only the row of each sequence's first token. The sequences are of one length.
-  Tensor of_first(const Context& context, const Tensor& x, const Packing& packing, const Packing& firsts) const;
+  Tensor of_first(const Context& context, const Tensor& x, const Packing& packing,
+                  const Packing& firsts) const;
 
   BlockSpec spec;
   Linear qkv, out;

@@ -50,7 +50,8 @@ void BagList::append_to(Tensors& tensors) const {
 Tensor bag_sums(const Context& context, const Parameter& table, std::span<const Tensor> bags) {
   Tensor out = sums(table.value, bags).to(context.type);
   if (!context.training || !table.gradient.defined()) return out;
-  const auto backward = [table, used = bags[3], transposed = Tensors{bags[4], bags[5], bags[6]}](const Tensors& gradients) {
+  const auto backward = [table, used = bags[3],
+                         transposed = Tensors{bags[4], bags[5], bags[6]}](const Tensors& gradients) {
     table.gradient.index_add_(0, used, sums(gradients[0].to(table.gradient.scalar_type()), transposed));
     return Tensors{};
   };

@@ -114,7 +114,8 @@ Kernels without(Kernels candidate, const std::vector<std::string>& rejected) {
 Kernels choose_kernels(const Machine& machine) {
   if (machine.reference_kernels) return reference_kernels();
   if (machine.device.is_cpu())
-    return machine.type == at::kHalf ? reference_kernels() : fused_kernels(cpu::kernel_table(), machine.integer_bits);
+    return machine.type == at::kHalf ? reference_kernels()
+                                     : fused_kernels(cpu::kernel_table(), machine.integer_bits);
 
   const raw::KernelTable* table = machine.capability >= 75 ? load_cuda_table() : nullptr;
   if (table == nullptr) {

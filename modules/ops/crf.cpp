@@ -18,7 +18,8 @@ Tensor allowed_transitions(const Tensor& transitions) {
   const Tensor to = at::arange(transitions.size(0), transitions.options().dtype(at::kInt));
   const Tensor span = to.add(1).floor_divide_(2);
   const Tensor continues = to.remainder(2).eq(0).logical_and_(to.gt(0));
-  return transitions.to(at::kDouble).masked_fill(span.unsqueeze(1).ne(span).logical_and_(continues), -INFINITY);
+  return transitions.to(at::kDouble)
+      .masked_fill(span.unsqueeze(1).ne(span).logical_and_(continues), -INFINITY);
 }
 
 // All sequences' first tokens, longest sequence first, then all second tokens, and so on. The sequences that
@@ -36,7 +37,9 @@ struct Steps {
     }
   }
 
-  [[nodiscard]] Tensor at(const Tensor& rows, int64_t step) const { return rows.slice(0, starts[step], starts[step + 1]); }
+  [[nodiscard]] Tensor at(const Tensor& rows, int64_t step) const {
+    return rows.slice(0, starts[step], starts[step + 1]);
+  }
   [[nodiscard]] Tensor before(const Tensor& rows, int64_t step) const {
     return rows.narrow(0, starts[step - 1], starts[step + 1] - starts[step]);
   }
@@ -90,7 +93,8 @@ void best_path(float* scores, int64_t length, const float* transitions, int64_t 
     for (int64_t from = 0; from < tags; ++from) {
       const float reached = now[from - tags];
 #pragma omp simd
-      for (int64_t to = 0; to < tags; ++to) best[to] = std::max(best[to], reached + transitions[from * tags + to]);
+      for (int64_t to = 0; to < tags; ++to)
+        best[to] = std::max(best[to], reached + transitions[from * tags + to]);
     }
     std::transform(now, now + tags, best.begin(), now, std::plus());
   }
@@ -119,9 +123,11 @@ Tensor crf_loss(const Context& context, const Tensor& x, const Crf& crf, const P
   if (!context.training) return loss;
 
   const Tensor minus_ones = scores.new_full({scores.size(0), 1}, -1);
-  const Tensor gradient = expected.tags.scatter_add_(1, right.unsqueeze(1), minus_ones).mul_(context.gradient_scale);
+  const Tensor gradient =
+      expected.tags.scatter_add_(1, right.unsqueeze(1), minus_ones).mul_(context.gradient_scale);
   expected.transitions.view(-1).index_add_(0, moves, minus_ones.view(-1).to(at::kDouble));
-  if (crf.transitions.gradient.defined()) crf.transitions.gradient.add_(expected.transitions, context.gradient_scale);
+  if (crf.transitions.gradient.defined())
+    crf.transitions.gradient.add_(expected.transitions, context.gradient_scale);
   if (crf.bias.gradient.defined()) crf.bias.gradient.add_(gradient.sum(0));
   if (crf.weight.gradient.defined()) crf.weight.gradient.addmm_(gradient.t(), rows);
   const Tensor x_gradient = gradient.mm(crf.weight.value).to(x.scalar_type());
@@ -129,9 +135,10 @@ Tensor crf_loss(const Context& context, const Tensor& x, const Crf& crf, const P
 }
 
 CrfPaths crf_decode(const Tensor& x, const Crf& crf, const Packing& packing) {
-  const Tensor scores =
-      crf.bias.value.addmm(x.to(crf.weight.value.scalar_type()), crf.weight.value.t()).to(at::kCPU, at::kFloat);
-  const Tensor transitions = allowed_transitions(crf.transitions.value.cpu()), moves = transitions.to(at::kFloat);
+  const Tensor scores = crf.bias.value.addmm(x.to(crf.weight.value.scalar_type()), crf.weight.value.t())
+                            .to(at::kCPU, at::kFloat);
+  const Tensor transitions = allowed_transitions(crf.transitions.value.cpu()),
+               moves = transitions.to(at::kFloat);
   const Tensor probabilities = posterior(scores, transitions, packing).tags;
   const int64_t tags = scores.size(1);
 
@@ -142,7 +149,8 @@ CrfPaths crf_decode(const Tensor& x, const Crf& crf, const Packing& packing) {
               &paths.tags[first]);
   }
   for (int64_t row = 0; row < packing.rows(); ++row)
-    paths.probabilities.push_back(std::min(probabilities.data_ptr<float>()[row * tags + paths.tags[row]], 1.0F));
+    paths.probabilities.push_back(
+        std::min(probabilities.data_ptr<float>()[row * tags + paths.tags[row]], 1.0F));
   return paths;
 }
 

@@ -54,7 +54,8 @@ raw::Operand operand(const Tensor& matrix) {
 void matmul(const Table& table, int integer_bits, const MatmulCall& c) {
   launch(table.matmul, c.a,
          {scalar_of(c.a), scalar_of(c.out), c.a.size(0), c.b.size(1), c.a.size(1), operand(c.a), operand(c.b),
-          dense(c.bias), dense(c.out), c.out.size(1), c.accumulate, integer_bits > 8 || c.coarse ? integer_bits : 0});
+          dense(c.bias), dense(c.out), c.out.size(1), c.accumulate,
+          integer_bits > 8 || c.coarse ? integer_bits : 0});
 }
 
 void column_sum(const Table& table, const Tensor& x, const Tensor& sums) {
@@ -190,9 +191,16 @@ Tensors likeliest(const Table& table, const Tensor& logits, int64_t count) {
 
 Kernels fused_kernels(const raw::KernelTable& table, int integer_bits) {
   const auto bound = [&table](auto function) { return std::bind_front(function, std::cref(table)); };
-  return {std::bind_front(bound(matmul), integer_bits),         bound(column_sum),   bound(bias_activation),
-          bound(add_layer_norm), bound(attention),    bound(cross_entropy),
-          bound(embedding),      bound(squared_norm), bound(adamw), bound(likeliest)};
+  return {std::bind_front(bound(matmul), integer_bits),
+          bound(column_sum),
+          bound(bias_activation),
+          bound(add_layer_norm),
+          bound(attention),
+          bound(cross_entropy),
+          bound(embedding),
+          bound(squared_norm),
+          bound(adamw),
+          bound(likeliest)};
 }
 
 }  // namespace headroom::ops

@@ -39,7 +39,7 @@ struct Matmul {
   const void* bias;  // may be null
   void* out;
   int64_t out_stride;
-  bool accumulate;  // adds into `out`, which is then f32, with no bias
+  bool accumulate;       // adds into `out`, which is then f32, with no bias
   int integer_bits = 0;  // the CPU multiplies f32 as scaled integers if this is 16, and bf16 if it is 8
 };
 

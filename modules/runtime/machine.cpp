@@ -74,7 +74,8 @@ void open_gpu(int index, std::optional<int64_t> cap, Machine& machine) {
 }
 
 std::string fastest_precision(const Machine& machine) {
-  if (machine.device.is_cuda()) return machine.capability >= 80 ? "bf16" : (machine.capability >= 70 ? "fp16" : "fp32");
+  if (machine.device.is_cuda())
+    return machine.capability >= 80 ? "bf16" : (machine.capability >= 70 ? "fp16" : "fp32");
   if (cpu_features().bf16) return "bf16";
   return cpu_features().avx2 && !machine.reference_kernels ? "int16" : "fp32";
 }

@@ -13,7 +13,7 @@ namespace headroom {
 struct Machine {
   c10::Device device = c10::kCPU;
   c10::ScalarType type = c10::kFloat;  // of matrix products and activations
-  int integer_bits = 0;  // 16 or 8 where a CPU multiplies in scaled integers instead
+  int integer_bits = 0;                // 16 or 8 where a CPU multiplies in scaled integers instead
   std::string name;
   int capability = 0;  // of a GPU: 75 for sm_75
   std::string driver;  // the version of a GPU's

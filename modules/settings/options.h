@@ -31,7 +31,8 @@ struct Option {
   double max = 1e15;
   Unit unit = Unit::none;
   std::vector<std::string> choices;
-  bool positional = false;  // also takes the arguments that are not flags
+  bool positional = false;    // also takes the arguments that are not flags
+  std::string if_not_stored;  // the value for a run whose run.toml does not have this option
 };
 
 // Thrown by Options::parse once it has answered --help or --version.

@@ -79,13 +79,14 @@ void Options::read_config(const fs::path& path) {
 }
 
 Options::Differences Options::inherit(const fs::path& run_file) {
-  const toml::value stored = parse_run_file(run_file).at("settings");
+  toml::value stored = parse_run_file(run_file).at("settings");
   const bool new_length = std::ranges::any_of(
       entries_, [](const Entry& e) { return e.given && e.option.scope == Scope::length; });
   Differences differences;
   for (const Entry& entry : entries_) {
     const Option& option = entry.option;
     if (option.scope == Scope::invocation) continue;
+    if (!option.if_not_stored.empty()) stored.as_table().emplace(option.name, option.if_not_stored);
     const auto wanted = to_toml(entry);
     const bool stays = entry.given || (new_length && option.scope == Scope::length);
 

@@ -94,7 +94,8 @@ void Optimizer::apply_muon(double rate, double gradient_norm) const {
     if (!entry.spec.linear || entry.rate == 0) continue;
     const auto key = static_cast<uint32_t>(random_bits(settings_.seed, state_.applied, entry.offset));
     moments_.change_first(entry, key, [&](const ops::Tensor& momentum) {
-      muon_->apply({rate * entry.rate, settings_.weight_decay, clip / loss_scale()}, entry.parameter, momentum);
+      muon_->apply({rate * entry.rate, settings_.weight_decay, clip / loss_scale()}, entry.parameter,
+                   momentum);
     });
   }
 }

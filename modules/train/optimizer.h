@@ -7,7 +7,8 @@
 
 namespace headroom::train {
 
-// AdamW on the flat buffers, or Muon for the layers' matrices, with clipping and, in fp16, dynamic loss scaling.
+// AdamW on the flat buffers, or Muon for the layers' matrices, with clipping and, in fp16, dynamic loss
+// scaling.
 class Optimizer {
  public:
   Optimizer(const ops::Kernels& kernels, ops::Parameters& parameters, const TrainSettings& settings,

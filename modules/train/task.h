@@ -38,9 +38,9 @@ struct MemoryNeed {
   int64_t longest_slot;  // tokens
   // How much of that waits for the backward pass. Unset: all of it, whatever is recomputed.
   std::function<int64_t(ops::Recompute)> kept;
-  int64_t loaded = 16;          // bytes for each token of a Batch
-  int64_t decoding = 0;         // the least that a sample or a validation takes, in bytes
-  int64_t attention_width = 0;  // summed over the layers, and halved where causal; for estimating time
+  int64_t loaded = 16;             // bytes for each token of a Batch
+  int64_t decoding = 0;            // the least that a sample or a validation takes, in bytes
+  int64_t attention_width = 0;     // summed over the layers, and halved where causal; for estimating time
   int64_t per_largest_matrix = 0;  // set by the loop: the optimizer's own bytes for each of its weights
 
   // From a model's kept_per_token and working_per_token. It refers to the model.

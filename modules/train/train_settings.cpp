@@ -21,10 +21,12 @@ void declare(settings::Options& options, TrainSettings& train) {
                                .help = "What the rate does after warm-up",
                                .scope = run,
                                .choices = {"hold", "constant", "noam", "noam-decay"}});
-  options.add(train.optimizer, {.name = "optimizer",
-                                .help = "For the layers' matrices (default: muon for small new models, else adamw)",
-                                .scope = fixed,
-                                .choices = {"adamw", "muon"}});
+  options.add(train.optimizer,
+              {.name = "optimizer",
+               .help = "For the layers' matrices (default: muon for the mini presets, else adamw)",
+               .scope = fixed,
+               .choices = {"adamw", "muon"},
+               .if_not_stored = "adamw"});
   options.add(train.weight_decay, {"weight-decay", "On matrices", run, 0, 10});
   options.add(train.beta1, {"beta1", "AdamW's decay of the gradient's mean", run, 0, 0.9999});
   options.add(train.beta2, {"beta2", "AdamW's decay of the gradient's square", run, 0, 0.99999});
@@ -65,6 +67,11 @@ void declare(settings::Options& options, TrainSettings& train) {
   options.add(train.eval_only,
               {"eval-only", "Print the validation scores of the run's model, or of --model"});
   settings::declare(options, train.machine);
+}
+
+void prefer_muon(const settings::Options& options, TrainSettings& train) {
+  const bool tunes_adamw = options.given("beta1") || options.given("beta2") || options.given("adam-epsilon");
+  if (train.optimizer.empty() && !tunes_adamw) train.optimizer = "muon";
 }
 
 }  // namespace headroom::train

@@ -19,7 +19,7 @@ struct TrainSettings {
   std::optional<double> lr;
   std::optional<int64_t> warmup;
   std::string schedule = "hold";
-  std::string optimizer;  // a task may choose for a new run
+  std::string optimizer;  // empty until the task or the trainer chooses
   double weight_decay = 0.01;
   double beta1 = 0.9;
   double beta2 = 0.95;
@@ -46,5 +46,8 @@ struct TrainSettings {
 };
 
 void declare(settings::Options& options, TrainSettings& train);
+
+// Chooses Muon, unless the run has an optimizer or the command sets one of AdamW's own options.
+void prefer_muon(const settings::Options& options, TrainSettings& train);
 
 }  // namespace headroom::train

@@ -89,8 +89,8 @@ std::string summarise(const TrainSettings& settings, const Task& task, int64_t s
                            : fmt::format("{} steps ({:.2g} epochs)", format_count(steps),
                                          static_cast<double>(steps) / task.updates_per_epoch());
   if (settings.max_time) length += (length.empty() ? "" : " or ") + format_seconds(*settings.max_time);
-  return fmt::format("Plan: {}, batch size {}, rate {:.2g}; {}", length, *settings.batch_size, *settings.lr,
-                     plan);
+  return fmt::format("Plan: {}, batch size {}, rate {:.2g}{}; {}", length, *settings.batch_size, *settings.lr,
+                     settings.optimizer == "muon" ? " with Muon" : "", plan);
 }
 
 std::string expected_time(const Workload& workload, const ops::Kernels& kernels, const State& state,

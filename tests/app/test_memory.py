@@ -69,7 +69,9 @@ def test_resuming_is_exact(headroom, way):
 def test_a_plan_saved_by_version_0_1_is_kept(headroom):
     headroom.finetune("--steps", 2, "--batch-size", 4)
     path = headroom.checkpoints()[-1] / "state.json"
-    path.write_text(json.dumps({**json.loads(path.read_text()), "plan": {"micro_batch": 192, "loss_rows": 64}}))
+    path.write_text(
+        json.dumps({**json.loads(path.read_text()), "plan": {"micro_batch": 192, "loss_rows": 64}})
+    )
     assert "192 tokens at a time, in about" in headroom.finetune("--steps", 4).stderr
 
 
@@ -95,7 +97,14 @@ def test_weights_that_do_not_fit_are_refused_before_loading(headroom):
 
 @on_cpu
 def test_random_models_keep_to_random_budgets_as_predicted(headroom):
-    sweep = [sys.executable, Path(__file__).parents[2] / "benchmarks/memory.py", "--cases", "3", "--seed", "3"]
+    sweep = [
+        sys.executable,
+        Path(__file__).parents[2] / "benchmarks/memory.py",
+        "--cases",
+        "3",
+        "--seed",
+        "3",
+    ]
     flags = ["--bin", BIN, "--model", headroom.model, "--threads", "1"]
     done = subprocess.run([*sweep, *flags], env=headroom.environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -33,11 +33,19 @@ def test_an_answer_has_rasas_form_with_offsets_in_characters(nlu, assistant_run)
     found = [(text[e["start"] : e["end"]], e["entity"], e["role"], e["value"]) for e in answer["entities"]]
     assert found == [("दिल्ली", "city", "to", "दिल्ली"), ("New York", "city", "from", "NYC")]
     assert [e.get("processors") for e in answer["entities"]] == [None, ["EntitySynonymMapper"]]
-    assert all(0.5 < e[key] <= 1 for e in answer["entities"] for key in ["confidence_entity", "confidence_role"])
+    assert all(
+        0.5 < e[key] <= 1 for e in answer["entities"] for key in ["confidence_entity", "confidence_role"]
+    )
 
 
 def test_groups_new_words_retrieval_intents_and_odd_lines(nlu, assistant_run):
-    lines = ["one ham pizza and one with cheese", "how is the weather in Quito?", "when do you open", "", " \t"]
+    lines = [
+        "one ham pizza and one with cheese",
+        "how is the weather in Quito?",
+        "when do you open",
+        "",
+        " \t",
+    ]
     order, weather, faq, *blanks, long = parse(nlu, assistant_run, [*lines, "hello " * 100_000])
     assert [(e["value"], e["group"]) for e in order["entities"]] == [("ham", "1"), ("cheese", "2")]
     assert [(e["value"], e.get("role")) for e in weather["entities"]] == [("Quito", None)]
@@ -61,14 +69,20 @@ def test_each_line_is_answered_at_once_even_through_a_socket(assistant_run):
 def test_scores_count_what_the_model_gets_wrong(nlu, assistant_run):
     # The model finds every city, so these labels make two intents and two entities wrong.
     wrong = {
-        "weather": ["how is the weather in [Oslo](city)?", "how is the weather in New [York](city)?", "hello"],
+        "weather": [
+            "how is the weather in [Oslo](city)?",
+            "how is the weather in New [York](city)?",
+            "hello",
+        ],
         "unseen": ["how is the weather in [Lima](food)?"],
     }
     (nlu.folder / "test.yml").write_text(nlu_file(wrong))
     flags = ["--eval-only", "--model", assistant_run, "--report", "report.json"]
     done = nlu.run("nlu-train", "--valid", "test.yml", *flags)
     scores, report = json.loads(done.stdout), json.loads((nlu.folder / "report.json").read_text())
-    assert [scores[key] for key in ["accuracy", "entity_f1", "span_f1"]] == pytest.approx([2 / 4, 4 / 7, 2 / 6])
+    assert [scores[key] for key in ["accuracy", "entity_f1", "span_f1"]] == pytest.approx(
+        [2 / 4, 4 / 7, 2 / 6]
+    )
     assert "never trained on, and count as errors: unseen" in done.stderr
     weather = next(row for row in report["intents"] if row["name"] == "weather")
     assert (weather["precision"], weather["guessed"]) == (pytest.approx(2 / 3), {"greet": 1, "weather": 2})
@@ -95,7 +109,9 @@ def test_a_rasa_project_trains_with_its_config(nlu):
     config = json.loads((nlu.folder / run / "model/config.json").read_text())
     assert (config["width"], config["entities"], config["ambiguity_threshold"]) == (64, [], 0.1)
     assert parse(nlu, run, ["hello"])[0]["intent"] == {"name": "nlu_fallback", "confidence": 0.99}
-    sure = parse(nlu, run, ["hello"], "--fallback-threshold", 0, "--ambiguity-threshold", 0, "--ranking-length", 2)
+    sure = parse(
+        nlu, run, ["hello"], "--fallback-threshold", 0, "--ambiguity-threshold", 0, "--ranking-length", 2
+    )
     assert len(sure[0]["intent_ranking"]) == 2
 
     (nlu.folder / "bad.yml").write_text("pipeline:\n- name: DIETClassifier\n  epochs: many\n")
@@ -117,7 +133,9 @@ def test_a_lookup_and_a_regex_tell_apart_words_that_training_never_met(nlu):
     examples = [f"get [{w}](drug)" for w in drugs[10:]] + [f"get [{w}](code)" for w in codes[10:]]
     hints = "- lookup: drug\n  examples: |\n" + "".join(f"    - {word.upper()}\n" for word in drugs)
     hints += f"- regex: code\n  examples: |\n    - {'|'.join(codes)}\n"
-    (nlu.folder / "data/nlu.yml").write_text(nlu_file({"get": examples + [f"get {w}" for w in others[10:]]}, hints))
+    (nlu.folder / "data/nlu.yml").write_text(
+        nlu_file({"get": examples + [f"get {w}" for w in others[10:]]}, hints)
+    )
     train(nlu, "--steps", 100)
     answers = parse(nlu, "run", [f"get {word}" for word in drugs[:10] + codes[:10] + others[:10]])
     found = [[entity["entity"] for entity in answer["entities"]] for answer in answers]
@@ -132,11 +150,15 @@ def test_resuming_and_micro_batches_change_only_rounding(nlu):
     train(nlu, "--steps", 8, out="resumed")
     assert nlu.metrics("loss", "cut") == pytest.approx(nlu.metrics("loss"), rel=1e-4)
     assert nlu.metrics("grad_norm", "cut") == pytest.approx(nlu.metrics("grad_norm"), rel=1e-4)
-    assert nlu.metrics("loss", "resumed") == pytest.approx(nlu.metrics("loss"), rel=0 if DEVICE == "cpu" else 1e-4)
+    assert nlu.metrics("loss", "resumed") == pytest.approx(
+        nlu.metrics("loss"), rel=0 if DEVICE == "cpu" else 1e-4
+    )
 
 
 def test_it_stops_when_validation_stops_improving(nlu):
-    (nlu.folder / "data/valid.yml").write_text(nlu_file({"weather": ["hello"], "greet": ["when do you open"]}))
+    (nlu.folder / "data/valid.yml").write_text(
+        nlu_file({"weather": ["hello"], "greet": ["when do you open"]})
+    )
     done = train(nlu, "--valid", "data/valid.yml", "--steps", 5000, "--eval-every", 5)
     assert "76 to train on, 2 to validate" in done.stderr
     assert "Stopped early" in done.stderr

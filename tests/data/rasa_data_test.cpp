@@ -18,7 +18,8 @@ Words words_of(const std::string& text) {
 }
 
 TEST(Tokens, SplitLettersDigitsAndSymbols) {
-  EXPECT_EQ(words_of(" Pay $20,\tDan's 5pm\u00A0bill!"), (Words{"Pay", "$", "20", ",", "Dan", "'", "s", "5", "pm", "bill", "!"}));
+  EXPECT_EQ(words_of(" Pay $20,\tDan's 5pm\u00A0bill!"),
+            (Words{"Pay", "$", "20", ",", "Dan", "'", "s", "5", "pm", "bill", "!"}));
   EXPECT_EQ(words_of(" \u200B\u3000"), Words{});
 }
 
@@ -38,14 +39,14 @@ TEST(Tokens, StopAtTheLimits) {
   EXPECT_EQ(Utterance(word).tokens, (std::vector<Span>{{0, max_utterance_bytes - 1}}));
 }
 
-TEST(Tokens, FoldCaseAndUnicodeForms) {
-  EXPECT_EQ(folded("CAFE\u0301 Straße ＡＢ"), "café strasse ab");
-}
+TEST(Tokens, FoldCaseAndUnicodeForms) { EXPECT_EQ(folded("CAFE\u0301 Straße ＡＢ"), "café strasse ab"); }
 
 class RasaFiles : public FolderTest {
  protected:
   RasaData read(std::string_view text) { return read_rasa_data({{write("nlu.yml", text), true}}, "utf-8"); }
-  RasaData read_example(const std::string& example) { return read("nlu:\n- intent: a\n  examples: |\n    - hi\n    - " + example); }
+  RasaData read_example(const std::string& example) {
+    return read("nlu:\n- intent: a\n  examples: |\n    - hi\n    - " + example);
+  }
 };
 
 TEST_F(RasaFiles, EveryKindOfMarkIsRead) {
@@ -54,7 +55,10 @@ TEST_F(RasaFiles, EveryKindOfMarkIsRead) {
       R"( [x][{"entity": "first"}, {"entity": "second"}]?)");
   const Utterance& example = data.examples.at(1);
   EXPECT_EQ(example.text, R"([é] #1: "Oslo", the Apple 2 x?)");
-  EXPECT_EQ(example.entities, (std::vector<Entity>{{{7, 8}, {"city"}}, {{10, 12}, {"city"}}, {{12, 13}, {"n", "r", "1"}}, {{13, 14}, {"first"}}}));
+  EXPECT_EQ(
+      example.entities,
+      (std::vector<Entity>{
+          {{7, 8}, {"city"}}, {{10, 12}, {"city"}}, {{12, 13}, {"n", "r", "1"}}, {{13, 14}, {"first"}}}));
   EXPECT_EQ(data.synonyms, (std::map<std::string, std::string>{{"the apple", "New York"}, {"2", "2.5"}}));
   EXPECT_TRUE(example.origin.ends_with("nlu.yml, line 5"));
 }
@@ -63,15 +67,20 @@ TEST_F(RasaFiles, AnEntityInsideAWordTakesTheWordAndIsReported) {
   testing::internal::CaptureStderr();
   const RasaData data = read_example("two [card](item)s, [Dan](name)'s [5](n)kg");
   const std::string messages = testing::internal::GetCapturedStderr();
-  EXPECT_EQ(data.examples.at(1).entities, (std::vector<Entity>{{{1, 2}, {"item"}}, {{3, 4}, {"name"}}, {{6, 7}, {"n"}}}));
-  EXPECT_NE(messages.find("nlu.yml, line 5: the item 'card' starts or ends inside a word"), std::string::npos);
+  EXPECT_EQ(data.examples.at(1).entities,
+            (std::vector<Entity>{{{1, 2}, {"item"}}, {{3, 4}, {"name"}}, {{6, 7}, {"n"}}}));
+  EXPECT_NE(messages.find("nlu.yml, line 5: the item 'card' starts or ends inside a word"),
+            std::string::npos);
   EXPECT_EQ(std::ranges::count(messages, '\n'), 1);
 }
 
 TEST_F(RasaFiles, AFolderIsMergedAndOnlyNluIsRead) {
-  write("data/a.YML", "\xEF\xBB\xBF---\r\nstories:\r\n- story: s\r\nnlu:\r\n- intent: no\r\n  examples: |\r\n    # note\r\n\r\n    - nope");
+  write("data/a.YML",
+        "\xEF\xBB\xBF---\r\nstories:\r\n- story: s\r\nnlu:\r\n- intent: no\r\n  examples: |\r\n    # "
+        "note\r\n\r\n    - nope");
   write("data/more/b.yaml",
-        "nlu:\n- intent: faq/hours\n  metadata: {a: b}\n  examples:\n  - text: |\n      when?\n    metadata: {c: d}\n"
+        "nlu:\n- intent: faq/hours\n  metadata: {a: b}\n  examples:\n  - text: |\n      when?\n    metadata: "
+        "{c: d}\n"
         "- synonym: NY\n  examples: |\n    - Big Apple\n- regex: zip\n  examples: |\n    - [0-9]{5}\n"
         "- lookup: city\n  examples: |\n    - Oslo\n");
   write("data/rules.yml", "rules:\n- rule: r\n  steps:\n  - intent: other\n");

@@ -57,7 +57,8 @@ TEST(Reference, MatchesFloat64InEveryPrecision) {
     expect_parity(reference_kernels(), type);
 }
 
-// Runs `check` as each kind of CPU that this one can stand in for. oneDNN serves the AMX path on any with bf16.
+// Runs `check` as each kind of CPU that this one can stand in for. oneDNN serves the AMX path on any with
+// bf16.
 void as_every_cpu(const std::function<void()>& check) {
   const CpuFeatures own = cpu_features();
   const auto as = [&](const char* name, int64_t target, CpuFeatures features) {
@@ -98,11 +99,17 @@ TEST(Fused, MatchesFloat64OnTheGpu) {
 
 // Sizes that cross each of the CPU product's limits: tiles, strips, parts of b, steps and layers.
 void expect_products(const Kernels& kernels, at::ScalarType type, double tolerance) {
-  for (const auto [m, n, k] : std::vector<std::array<int64_t, 3>>{
-           {1, 1, 1}, {3, 200, 33}, {70, 1, 2500}, {1800, 17, 1601}, {33, 1500, 1}, {101, 1100, 300}, {5, 7, 0}}) {
+  for (const auto [m, n, k] : std::vector<std::array<int64_t, 3>>{{1, 1, 1},
+                                                                  {3, 200, 33},
+                                                                  {70, 1, 2500},
+                                                                  {1800, 17, 1601},
+                                                                  {33, 1500, 1},
+                                                                  {101, 1100, 300},
+                                                                  {5, 7, 0}}) {
     for (int variant = 0; variant < 8; ++variant) {
       const auto random = [&](int64_t rows, int64_t columns, bool transposed) {
-        return (transposed ? at::randn({columns, rows}).t() : at::randn({rows, columns})).to(machine.device, type);
+        return (transposed ? at::randn({columns, rows}).t() : at::randn({rows, columns}))
+            .to(machine.device, type);
       };
       const bool adds = (variant & 4) != 0;
       const Tensor a = random(m, k, (variant & 1) != 0), b = random(k, n, (variant & 2) != 0);
@@ -119,11 +126,13 @@ void expect_products(const Kernels& kernels, at::ScalarType type, double toleran
 
 TEST(Fused, MultipliesInEveryLayout) {
   if (!machine.device.is_cpu()) {
-    for (const at::ScalarType type : {at::kFloat, machine.type}) expect_products(choose_kernels(machine), type, 0);
+    for (const at::ScalarType type : {at::kFloat, machine.type})
+      expect_products(choose_kernels(machine), type, 0);
     return;
   }
   as_every_cpu([] {
-    for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) expect_products(fused_kernels(cpu::kernel_table()), type, 0);
+    for (const at::ScalarType type : {at::kFloat, at::kBFloat16})
+      expect_products(fused_kernels(cpu::kernel_table()), type, 0);
     expect_products(fused_kernels(cpu::kernel_table(), 16), at::kFloat, 4e-4);
     expect_products(fused_kernels(cpu::kernel_table(), 8), at::kBFloat16, 2e-2);
   });
@@ -154,9 +163,11 @@ TEST(Fused, IntegerProductsKeepEachRowsOwnScale) {
 
 TEST(Fused, FindsTheLikeliestColumns) {
   const auto check = [](const Kernels& kernels) {
-    for (const auto [classes, count] : std::vector<std::array<int64_t, 2>>{{1, 1}, {9, 9}, {70, 2}, {5003, 8}}) {
+    for (const auto [classes, count] :
+         std::vector<std::array<int64_t, 2>>{{1, 1}, {9, 9}, {70, 2}, {5003, 8}}) {
       // Far below zero, as pretrained logits are, and part of a wider tensor.
-      const Tensor logits = at::randn({5, classes + 3}).mul(4).sub(100).to(machine.device).narrow(1, 0, classes);
+      const Tensor logits =
+          at::randn({5, classes + 3}).mul(4).sub(100).to(machine.device).narrow(1, 0, classes);
       const auto [logs, columns] = logits.to(at::kDouble).log_softmax(1).topk(count, 1);
       const Tensors found = kernels.likeliest(logits, count);
       EXPECT_TRUE(found[0].to(at::kDouble).allclose(logs, 0, 1e-4)) << classes;

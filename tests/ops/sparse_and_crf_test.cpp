@@ -1,4 +1,5 @@
-// The ops in plain ATen, against autograd on their definitions. HEADROOM_TEST_DEVICE=cuda runs these on a GPU.
+// The ops in plain ATen, against autograd on their definitions. HEADROOM_TEST_DEVICE=cuda runs these on a
+// GPU.
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/TensorOperators.h>
@@ -58,7 +59,8 @@ Tensor path_scores(const std::vector<Path>& paths, const Tensor& scores, const T
   return (tagged * scores).sum({1, 2}) + (moved * transitions).sum({1, 2});
 }
 
-void compare_with_brute_force(const std::vector<int64_t>& lengths, int32_t types, double spread, uint64_t seed) {
+void compare_with_brute_force(const std::vector<int64_t>& lengths, int32_t types, double spread,
+                              uint64_t seed) {
   constexpr int64_t width = 6;
   const int64_t tags = 2 * types + 1;
   std::vector<Packing::Sequence> sequences(lengths.size());
@@ -88,11 +90,12 @@ void compare_with_brute_force(const std::vector<int64_t>& lengths, int32_t types
   }
   backward({0.25 * expected_loss});
 
-  const Parameter weights = parameter_of(weight), biases = parameter_of(bias), moves = parameter_of(transitions);
+  const Parameter weights = parameter_of(weight), biases = parameter_of(bias),
+                  moves = parameter_of(transitions);
   const Crf crf{weights, biases, moves};
   const Tensor input = x.detach().to(device()).requires_grad_();
-  const Tensor loss = crf_loss({.type = at::kDouble, .training = true, .gradient_scale = 0.25}, input, crf, packing,
-                               int_tensor(labelled).to(device()));
+  const Tensor loss = crf_loss({.type = at::kDouble, .training = true, .gradient_scale = 0.25}, input, crf,
+                               packing, int_tensor(labelled).to(device()));
   backward({loss});
   expect_close(loss, expected_loss);
   expect_close(input.grad(), x.grad());

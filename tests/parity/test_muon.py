@@ -21,7 +21,18 @@ def flat(model):
 @pytest.mark.parametrize("way", [["--precision", "fp32"], ["--precision", "fp16"], ["--moments", "int8"]])
 def test_updates(headroom, way):
     (headroom.folder / "short.txt").write_text(TEXT)
-    flags = ["--optimizer", "muon", "--lr", RATE, "--weight-decay", DECAY, "--schedule", "constant", "--warmup", 0]
+    flags = [
+        "--optimizer",
+        "muon",
+        "--lr",
+        RATE,
+        "--weight-decay",
+        DECAY,
+        "--schedule",
+        "constant",
+        "--warmup",
+        0,
+    ]
     headroom.finetune(*flags, *way, "--steps", STEPS // 2, "--val-fraction", 0, text="short.txt")
     headroom.finetune("--steps", STEPS, text="short.txt")
 

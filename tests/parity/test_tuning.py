@@ -39,7 +39,10 @@ def test_gpt2_learns_what_peft_would_and_exports_it_both_ways(headroom, recomput
     kind = transformers.GPT2LMHeadModel
     theirs = adapted(kind, model, is_trainable=True)
     expected = theirs(ids, labels=ids)
-    assert error("merged", kind.from_pretrained(model).eval()(ids).logits.detach(), expected.logits.detach()) < 1e-5
+    assert (
+        error("merged", kind.from_pretrained(model).eval()(ids).logits.detach(), expected.logits.detach())
+        < 1e-5
+    )
     assert len(changed(headroom.model, model)) == 8
 
     # With no momentum, the next update's first moments are its gradient.
@@ -79,14 +82,19 @@ def test_gpt2s_frozen_layers_stay_and_the_others_learn_the_same(headroom):
     names = changed(headroom.model, headroom.folder / "run/model")
     assert len(names) == 14
     assert all(name.startswith(("transformer.h.1.", "transformer.ln_f")) for name in names)
-    ours, whole = (load_file(headroom.checkpoints(out)[-1] / "optimizer.safetensors") for out in ["run", "whole"])
+    ours, whole = (
+        load_file(headroom.checkpoints(out)[-1] / "optimizer.safetensors") for out in ["run", "whole"]
+    )
     assert len(ours) == 28
     assert all(error(name, moment, whole[name]) < 1e-4 for name, moment in ours.items())
 
 
 @pytest.mark.parametrize(
     ("flags", "count", "starts"),
-    [(["--lora", 4], 22, ("encoder.", "decoder.")), (["--freeze", 3], 24, ("decoder.1", "decoder.ln", "output"))],
+    [
+        (["--lora", 4], 22, ("encoder.", "decoder.")),
+        (["--freeze", 3], 24, ("decoder.1", "decoder.ln", "output")),
+    ],
 )
 def test_a_translator_is_tuned_in_part_and_averaged(nmt, toy_run, flags, count, starts):
     ctranslate2 = pytest.importorskip("ctranslate2")

@@ -1,5 +1,5 @@
-// One head of one sequence is done at a time. Scores exist for one block of queries at a time, and the keys that a
-// causal block cannot see are skipped.
+// One head of one sequence is done at a time. Scores exist for one block of queries at a time, and the keys
+// that a causal block cannot see are skipped.
 
 constexpr int64_t query_block = 96;
 constexpr int64_t key_block = 256;
@@ -42,7 +42,8 @@ struct Head {
   }
 };
 
-// Neighbouring heads share cache lines, and a short one costs less than handing it out, so a thread takes a run.
+// Neighbouring heads share cache lines, and a short one costs less than handing it out, so a thread takes a
+// run.
 template <class Visit>
 void for_each_head(const raw::Attention& call, Visit visit) {
   const int64_t heads = call.sequences * call.heads, runs = std::min(heads, 8 * thread_count());
@@ -55,10 +56,13 @@ void for_each_head(const raw::Attention& call, Visit visit) {
 // Writes `span` weights, not yet normalised, and the query's log-sum-exp. Returns what normalises them. It
 // reads and writes whole vectors.
 template <class T, class Weight>
-HWY_INLINE float softmax(const Head<T>& head, int64_t query, const float* scores, Weight* weights, int64_t span) {
+HWY_INLINE float softmax(const Head<T>& head, int64_t query, const float* scores, Weight* weights,
+                         int64_t span) {
   const int64_t visible = head.visible(query);
   Floats tops = -infinity;
-  along(visible, [&](auto at) HEADROOM_INLINED { tops = larger(tops, at.within(load(scores + at.column), -infinity)); });
+  along(visible, [&](auto at) HEADROOM_INLINED {
+    tops = larger(tops, at.within(load(scores + at.column), -infinity));
+  });
   const float scale = head.scale;
   const float top = lane_max(tops) * scale;
   const RowDropout drop = head.dropout(query, 0);
@@ -167,7 +171,8 @@ class HeadBackward {
     if (head_.keys == 0) clear(result(call_.q_gradient, head_.first_query, head_.q), head_.queries);
     for (int64_t i = 0; i < head_.queries; ++i)
       deltas_[i] = dot(gradient_.from(i, 0).data, head_.out(i), head_.size);
-    for (int64_t key = 0; key < head_.keys; key += key_block) run_keys(key, std::min(key_block, head_.keys - key));
+    for (int64_t key = 0; key < head_.keys; key += key_block)
+      run_keys(key, std::min(key_block, head_.keys - key));
   }
 
  private:
@@ -186,8 +191,10 @@ class HeadBackward {
     auto& [left, right, first_packer, second_packer, third_packer] = packers;
     const int64_t size = head_.size;
     const Gathered k_gradient{result(call_.k_gradient, head_.first_key + key, head_.k), sums_, size};
-    const Gathered v_gradient{result(call_.v_gradient, head_.first_key + key, head_.v), sums_ + key_block * size, size};
-    const Gathered q_gradient{result(call_.q_gradient, head_.first_query, head_.q), sums_ + 2 * key_block * size, size};
+    const Gathered v_gradient{result(call_.v_gradient, head_.first_key + key, head_.v),
+                              sums_ + key_block * size, size};
+    const Gathered q_gradient{result(call_.q_gradient, head_.first_query, head_.q),
+                              sums_ + 2 * key_block * size, size};
     if (head_.queries == 0) clear(k_gradient.result, count), clear(v_gradient.result, count);
     const bool one_block = head_.queries <= query_block;
     if (!one_block) std::fill_n(sums_, 2 * key_block * size, 0.0F);
@@ -202,18 +209,20 @@ class HeadBackward {
       const int64_t span = round_up(visible, lanes);
       const Matrix<T> q = head_.q.from(first, 0), gradient = gradient_.from(first, 0);
       const Matrix<T> weights{weights_, stride_}, score_gradients{score_gradients_, stride_};
-      multiply<Format>({left.left(q, rows, size), keys_turned, rows, size, span, Output::of(scores_, stride_)});
-      multiply<Format>({left.left(gradient, rows, size), values_turned, rows, size, span, Output::of(slopes_, stride_)});
+      multiply<Format>(
+          {left.left(q, rows, size), keys_turned, rows, size, span, Output::of(scores_, stride_)});
+      multiply<Format>(
+          {left.left(gradient, rows, size), values_turned, rows, size, span, Output::of(slopes_, stride_)});
       for (int64_t i = 0; i < rows; ++i) differentiate_row(i, first + i, key, visible);
 
       multiply<Format>({Packer<Format>::in_place(score_gradients), keys, rows, visible, size,
                         q_gradient.part(first, key == 0, seen <= count)});
       // The last block of queries sees every key.
       const bool last = first + rows == head_.queries;
-      multiply<Format>({left.left(score_gradients.t(), span, rows), right.right(q, rows, size), visible, rows, size,
-                        k_gradient.part(0, one_block, last)});
-      multiply<Format>({left.left(weights.t(), span, rows), right.right(gradient, rows, size), visible, rows, size,
-                        v_gradient.part(0, one_block, last)});
+      multiply<Format>({left.left(score_gradients.t(), span, rows), right.right(q, rows, size), visible, rows,
+                        size, k_gradient.part(0, one_block, last)});
+      multiply<Format>({left.left(weights.t(), span, rows), right.right(gradient, rows, size), visible, rows,
+                        size, v_gradient.part(0, one_block, last)});
     }
   }
 

@@ -22,7 +22,8 @@ void likeliest_in_row(const raw::Likeliest& a, int64_t row) {
 
   const float top = best[0];
   Floats sums;
-  along(a.classes, [&](auto at) HEADROOM_INLINED { sums = sums + at.within(fast_exp(at.get(logits) - top), 0); });
+  along(a.classes,
+        [&](auto at) HEADROOM_INLINED { sums = sums + at.within(fast_exp(at.get(logits) - top), 0); });
   const float log_sum = std::log(lane_sum(sums));
   for (int64_t i = 0; i < a.count; ++i) best[i] = best[i] - top - log_sum;
 }

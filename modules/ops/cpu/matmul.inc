@@ -1,5 +1,5 @@
-// A task takes a block of the output. It packs a part of b that stays in the L2 cache, and streams strips of a
-// past it.
+// A task takes a block of the output. It packs a part of b that stays in the L2 cache, and streams strips of
+// a past it.
 
 template <class T>
 Matrix<T> matrix_of(const raw::Operand& operand) {
@@ -23,7 +23,8 @@ void dot_columns(const T* x, Matrix<T> b, int64_t depth, int64_t width, float* s
   for (int64_t j = 0; j < apart; ++j) {
     const T* weights[4];
     Floats sum[4];
-    unrolled<4>([&](int i) HEADROOM_INLINED { weights[i] = b.from(0, std::min(j + i * apart, width - 1)).data; });
+    unrolled<4>([&](int i)
+                    HEADROOM_INLINED { weights[i] = b.from(0, std::min(j + i * apart, width - 1)).data; });
     along(depth, [&](auto at) HEADROOM_INLINED {
       const Floats input = at.get(x);
       unrolled<4>([&](int i) HEADROOM_INLINED { sum[i] = sum[i] + input * at.get(weights[i]); });
@@ -37,17 +38,18 @@ template <class T>
 void matmul_few_rows(const raw::Matmul& call) {
   constexpr int64_t group = 64;
   const Matrix<T> a = matrix_of<T>(call.a), b = matrix_of<T>(call.b);
-  parallel_parts(divide_up(call.n, group), group * call.k, [&](int64_t /*part*/, int64_t begin, int64_t end) HWY_ATTR {
-    for (int64_t column = begin * group; column < end * group; column += group) {
-      const int64_t width = std::min(group, call.n - column);
-      float sums[group] = {}, bias[group];
-      const Output out = output_of<T>(call, 0, column, width, bias);
-      for (int64_t row = 0; row < call.m; ++row) {
-        dot_columns(a.from(row, 0).data, b.from(0, column), call.k, width, sums);
-        out.from(row, 0).write_rows(sums, 0, 1, width);
-      }
-    }
-  });
+  parallel_parts(divide_up(call.n, group), group * call.k,
+                 [&](int64_t /*part*/, int64_t begin, int64_t end) HWY_ATTR {
+                   for (int64_t column = begin * group; column < end * group; column += group) {
+                     const int64_t width = std::min(group, call.n - column);
+                     float sums[group] = {}, bias[group];
+                     const Output out = output_of<T>(call, 0, column, width, bias);
+                     for (int64_t row = 0; row < call.m; ++row) {
+                       dot_columns(a.from(row, 0).data, b.from(0, column), call.k, width, sums);
+                       out.from(row, 0).write_rows(sums, 0, 1, width);
+                     }
+                   }
+                 });
 }
 
 constexpr int64_t strip_rows = 96;  // whole tiles and whole groups
@@ -82,7 +84,8 @@ struct Blocking {
     rows = even(call.m, row_parts, 6);
     if (call.a.transposed) rows = round_up(rows, 16);
     columns = even(call.n, column_parts, panel_width);
-    const int64_t room = std::max(cache * 3 / 8 / (step / per_word * word_bytes) / panel_width, 1L) * panel_width;
+    const int64_t room =
+        std::max(cache * 3 / 8 / (step / per_word * word_bytes) / panel_width, 1L) * panel_width;
     cached_columns = even(columns, divide_up(columns, room), panel_width);
   }
 };
@@ -102,7 +105,8 @@ void multiply_step(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_
   thread_local Packer<Format> left_packer, right_packer;
   const bool in_place = Packer<Format>::is_packed(a, depth);
   const bool kept = in_place || width > cached_columns;  // else each strip takes the last one's memory
-  const Packed all = in_place ? Packer<Format>::in_place(a) : left_packer.reserve_left(a, kept ? rows : strip_rows, depth);
+  const Packed all =
+      in_place ? Packer<Format>::in_place(a) : left_packer.reserve_left(a, kept ? rows : strip_rows, depth);
   for (int64_t column = 0; column < width; column += cached_columns) {
     const int64_t columns = std::min(cached_columns, width - column);
     const Packed right = right_packer.right(b.from(0, column), depth, columns);
@@ -114,7 +118,8 @@ void multiply_step(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_
       Upcoming ahead;
       if (next == 0) {
         if (column + columns < width)
-          ahead = upcoming(b.from(0, column + columns).t(), std::min(cached_columns, width - column - columns), depth);
+          ahead = upcoming(b.from(0, column + columns).t(),
+                           std::min(cached_columns, width - column - columns), depth);
       } else if (packs || in_place) {
         ahead = upcoming(a.from(row + count, 0), next, depth);
       } else {
@@ -132,7 +137,8 @@ void multiply_block(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64
   thread_local Scratch scratch;
   Output sums = out;
   if (out.narrow && depth > blocking.step) {
-    sums = Output::of(scratch.get<float>(rows * (width + lanes)), width + lanes).plus(out.addend, out.addend_stride);
+    sums = Output::of(scratch.get<float>(rows * (width + lanes)), width + lanes)
+               .plus(out.addend, out.addend_stride);
   }
   for (int64_t k = 0; k < depth; k += blocking.step) {
     Output into = k + blocking.step < depth ? sums : out;
@@ -147,7 +153,8 @@ template <class Format>
 void matmul_in(const raw::Matmul& call) {
   using T = Format::Source;
   if (call.m == 0 || call.n == 0) return;
-  if (call.k == 0 || (call.m <= 4 && !call.a.transposed && call.b.transposed)) return matmul_few_rows<T>(call);
+  if (call.k == 0 || (call.m <= 4 && !call.a.transposed && call.b.transposed))
+    return matmul_few_rows<T>(call);
   const Blocking blocking(call, Format::per_word, Format::scaled ? scale_block : 32);
   const int64_t down = divide_up(call.m, blocking.rows), across = divide_up(call.n, blocking.columns);
   const int64_t layers = divide_up(call.k, blocking.depth), size = call.m * call.n;
@@ -162,7 +169,8 @@ void matmul_in(const raw::Matmul& call) {
     const Output out = layer == 0 ? output_of<T>(call, top, left, width, bias.get<float>(width))
                                   : Output::of(later_layers + (layer - 1) * size, call.n).from(top, left);
     multiply_block<Format>(matrix_of<T>(call.a).from(top, k), matrix_of<T>(call.b).from(k, left),
-                           std::min(blocking.rows, call.m - top), std::min(blocking.depth, call.k - k), width, out, blocking);
+                           std::min(blocking.rows, call.m - top), std::min(blocking.depth, call.k - k), width,
+                           out, blocking);
   });
   if (layers == 1) return;
   for_each_row(call.m, (layers - 1) * call.n, [&](int64_t row) HWY_ATTR {

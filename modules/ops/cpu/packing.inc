@@ -39,8 +39,8 @@ struct Packed {
   }
 };
 
-// Packs operands into its own memory, where each lasts until the next. The reduction is padded with zeros to a
-// whole word.
+// Packs operands into its own memory, where each lasts until the next. The reduction is padded with zeros to
+// a whole word.
 template <class Format>
 class Packer {
  public:
@@ -169,7 +169,8 @@ class Packer {
         along(lines, [&, packed](auto at) HEADROOM_INLINED {
           Words word = 0;
           unrolled<per_word>([&](int i) HEADROOM_INLINED {
-            if (i == 0 || k + i < end) word = word + field(at.get(row + i * source.stride), i, inverses, at.column);
+            if (i == 0 || k + i < end)
+              word = word + field(at.get(row + i * source.stride), i, inverses, at.column);
           });
           if constexpr (Left && Format::scaled) word = word ^ Format::left_offset;
           store_words(word, writable(packed.line(at.column)) + offset);
@@ -232,7 +233,8 @@ class Packer {
         Words sum = 0;
         for (int64_t w = first; w < std::min(words, first + block); ++w) {
           const Words word = load_words(packed.line(j) + w * packed.step());
-          sum = native ? Format::template dot<true>(sum, Format::left_offset, word) : Format::template dot<false>(sum, Format::left_offset, word);
+          sum = native ? Format::template dot<true>(sum, Format::left_offset, word)
+                       : Format::template dot<false>(sum, Format::left_offset, word);
         }
         store_words(sum * ~0U, packed.corrections + (first / block * packed.unit_stride + j) * word_bytes);
       }

@@ -110,11 +110,14 @@ struct TileKernel {
 
  private:
   // Rows past the end repeat the last.
-  static HWY_INLINE int64_t row_at(const Tile& tile, int64_t i) { return tile.row + std::min(i, tile.rows - 1); }
+  static HWY_INLINE int64_t row_at(const Tile& tile, int64_t i) {
+    return tile.row + std::min(i, tile.rows - 1);
+  }
 
   template <class Visit>
   static HWY_INLINE void each(Visit visit) {
-    unrolled<Rows>([&](int i) HEADROOM_INLINED { unrolled<Vectors>([&](int j) HEADROOM_INLINED { visit(i, j); }); });
+    unrolled<Rows>([&](int i)
+                       HEADROOM_INLINED { unrolled<Vectors>([&](int j) HEADROOM_INLINED { visit(i, j); }); });
   }
 
   static HWY_INLINE void add_words(const Tile& tile, const char* const (&a)[Rows], int64_t first, int64_t end,
@@ -129,7 +132,9 @@ struct TileKernel {
         uint32_t word = 0;
         std::memcpy(&word, a[i] + at, word_bytes);
         const Words left = word;
-        unrolled<Vectors>([&](int j) HEADROOM_INLINED { sums[i][j] = Format::template dot<Native>(sums[i][j], left, right[j]).v; });
+        unrolled<Vectors>([&](int j) HEADROOM_INLINED {
+          sums[i][j] = Format::template dot<Native>(sums[i][j], left, right[j]).v;
+        });
       });
     }
   }
@@ -140,7 +145,10 @@ struct TileKernel {
     const int64_t column = block * tile.b.unit_stride + tile.column;
     Sums sums;
     each([&](int i, int j) HEADROOM_INLINED {
-      sums[i][j] = (Format::left_offset == 0 ? Words(0) : load_words(tile.b.corrections + (column + j * lanes) * word_bytes)).v;
+      sums[i][j] =
+          (Format::left_offset == 0 ? Words(0)
+                                    : load_words(tile.b.corrections + (column + j * lanes) * word_bytes))
+              .v;
     });
     add_words(tile, a, first, end, sums);
     const float *row_units = tile.a.units + block * tile.a.unit_stride, *column_units = tile.b.units + column;
@@ -178,8 +186,10 @@ void multiply_tiles(Product product) {
   for (int64_t row = 0; row < product.rows; row += height) {
     const int64_t rows = std::min(height, product.rows - row);
     for (int64_t column = 0; column < product.width; column += panel_width) {
-      const Tile tile{product.a, product.b, row, column, rows, std::min(panel_width, product.width - column), words,
-                      product.out.from(row, column)};
+      const Tile tile{product.a, product.b,
+                      row,       column,
+                      rows,      std::min(panel_width, product.width - column),
+                      words,     product.out.from(row, column)};
       product.upcoming.fetch(lines);
       if (words >= long_tile) tile.out.prefetch(rows, tile.width);
       if (rows > usual) {
@@ -218,10 +228,16 @@ void multiply_on_amx(const Product& product) {
       const Packed b = product.b.from(column);
       const int64_t left_over = product.depth - 2 * words;
       if (left_over > 0) {
-        multiply_tiles<Bf16Format, Bf16Format::may_be_native>({rest, {b.data + words * b.step(), b.group_bytes, b.shift}, rows, left_over,
-                                          padded, Output::of(sums, stride)});
+        multiply_tiles<Bf16Format, Bf16Format::may_be_native>(
+            {rest,
+             {b.data + words * b.step(), b.group_bytes, b.shift},
+             rows,
+             left_over,
+             padded,
+             Output::of(sums, stride)});
       }
-      amx_multiply({rows, padded, 2 * words, a.data, b.data, sums, a.group_bytes / 2, panel_width, stride, left_over > 0});
+      amx_multiply({rows, padded, 2 * words, a.data, b.data, sums, a.group_bytes / 2, panel_width, stride,
+                    left_over > 0});
       product.out.from(row, column).write_rows(sums, stride, rows, width);
     }
   }

@@ -153,7 +153,7 @@ Tensor dropout_factors(const Dropout& dropout, const Tensor& keys, const Tensor&
 Kernels reference_kernels() {
   using namespace reference;
   return {matmul,        column_sum, bias_activation, add_layer_norm, attention,
-          cross_entropy, embedding,  squared_norm,    adamw, likeliest};
+          cross_entropy, embedding,  squared_norm,    adamw,          likeliest};
 }
 
 }  // namespace headroom::ops

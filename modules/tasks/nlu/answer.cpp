@@ -17,7 +17,8 @@ std::string_view base_of(std::string_view intent) { return intent.substr(0, inte
 
 Ranking rank(const Reading& reading, const Labels& labels) {
   std::map<std::string_view, double> sums;
-  for (size_t i = 0; i < reading.confidences.size(); ++i) sums[base_of(labels.intents[i])] += reading.confidences[i];
+  for (size_t i = 0; i < reading.confidences.size(); ++i)
+    sums[base_of(labels.intents[i])] += reading.confidences[i];
   Ranking ranking(sums.begin(), sums.end());
   std::ranges::stable_sort(ranking, std::greater(), &Ranking::value_type::second);
   return ranking;
@@ -29,7 +30,8 @@ void add_intents(Json& answer, Ranking ranking, const AnswerSettings& s) {
   if (s.ranking_length > 0 && std::ssize(ranking) > s.ranking_length) ranking.resize(s.ranking_length);
   if (unsure || torn) ranking.emplace(ranking.begin(), "nlu_fallback", s.fallback_threshold);
   Json& list = answer["intent_ranking"] = Json::array();
-  for (const auto& [name, confidence] : ranking) list.push_back({{"name", name}, {"confidence", rounded(confidence)}});
+  for (const auto& [name, confidence] : ranking)
+    list.push_back({{"name", name}, {"confidence", rounded(confidence)}});
   if (!ranking.empty()) answer["intent"] = Json(list[0]);
 }
 
@@ -105,8 +107,8 @@ std::string with_marks(const data::Utterance& utterance, std::span<const data::E
     for (const auto& [name, member] : attributes) {
       if (!(kind.*member).empty()) fields[name] = kind.*member;
     }
-    text += fmt::format("{}[{}]{}", data::Span{copied, bytes.begin}.of(utterance.text), bytes.of(utterance.text),
-                        fields.size() == 1 ? "(" + kind.type + ")" : fields.dump());
+    text += fmt::format("{}[{}]{}", data::Span{copied, bytes.begin}.of(utterance.text),
+                        bytes.of(utterance.text), fields.size() == 1 ? "(" + kind.type + ")" : fields.dump());
     copied = bytes.end;
   }
   return text + utterance.text.substr(copied);

@@ -81,7 +81,9 @@ void Interpreter::adopt_weights(const fs::path& folder) {
       to.push_back(row);
       from.push_back(their_rows[ours[row]]);
     }
-    const auto rows = [&](const std::vector<int32_t>& list) { return ops::int_tensor(list).to(value.device(), at::kLong); };
+    const auto rows = [&](const std::vector<int32_t>& list) {
+      return ops::int_tensor(list).to(value.device(), at::kLong);
+    };
     const at::Tensor learnt = value.new_empty(other.parameters.entries().at(i).spec.shape);
     files.read(name, learnt);
     at::Tensor kept = learnt.index_select(0, rows(from));
@@ -98,7 +100,8 @@ FoundEntity Interpreter::entity_at(const models::DietOutput& output, int64_t fir
   const std::string& type = labels.types[(output.paths.tags[first] - 1) / 2];
   FoundEntity best{};
   double best_score = -1;
-  for (auto kind = labels.kinds.lower_bound({type}); kind != labels.kinds.end() && kind->type == type; ++kind) {
+  for (auto kind = labels.kinds.lower_bound({type}); kind != labels.kinds.end() && kind->type == type;
+       ++kind) {
     FoundEntity entity{{.kind = *kind}};
     double score = 0;
     for (size_t i = 0; i < attributes.size(); ++i) {
@@ -125,12 +128,14 @@ std::vector<Reading> Interpreter::read(const ops::Context& context, const train:
     Reading& reading = readings[i];
     const float* confidences = output.intents.data_ptr<float>() + i * output.intents.size(1);
     reading.confidences.assign(confidences, confidences + output.intents.size(1));
-    reading.intent = static_cast<int32_t>(std::ranges::max_element(reading.confidences) - reading.confidences.begin());
+    reading.intent =
+        static_cast<int32_t>(std::ranges::max_element(reading.confidences) - reading.confidences.begin());
     const int64_t start = packing.host_offsets[i];
     for (int64_t first = start, end = start + 1; first < packing.end(i); first = end++) {
       if (tags[first] == 0) continue;
       while (end < packing.end(i) && tags[end] == tags[first] + 1) ++end;
-      reading.entities.emplace_back(entity_at(output, first, end)).tokens = {static_cast<size_t>(first - start), static_cast<size_t>(end - start)};
+      reading.entities.emplace_back(entity_at(output, first, end)).tokens = {
+          static_cast<size_t>(first - start), static_cast<size_t>(end - start)};
     }
   }
   return readings;
@@ -148,14 +153,15 @@ std::vector<Reading> Interpreter::read(const ops::Context& context,
       if (utterances[next].tokens.empty()) continue;
       tokens += utterances[next].tokens.size();
       const auto features = config.featurizer(utterances[next]);
-      packer.add(features, features);
+      packer.add(features);
       packed.push_back(next);
     }
     if (packed.empty()) break;
     std::vector<Reading> some = read(context, packer.packed().to(device));
     for (size_t i = 0; i < packed.size(); ++i) {
       if (!std::isfinite(some[i].confidences[0]))
-        throw Failure("the model's output is not a finite number: its weights are damaged, or need --precision fp32");
+        throw Failure(
+            "the model's output is not a finite number: its weights are damaged, or need --precision fp32");
       readings[packed[i]] = std::move(some[i]);
     }
   }

@@ -13,7 +13,8 @@ constexpr int64_t max_entity_labels = 500;  // the CRF's work grows with its squ
 
 std::vector<std::string> listed(const std::set<std::string>& names, std::string_view what, int64_t most) {
   if (std::ssize(names) > most)
-    throw BadInput("there are {} {}s, and the limit is {}", format_count(std::ssize(names)), what, format_count(most));
+    throw BadInput("there are {} {}s, and the limit is {}", format_count(std::ssize(names)), what,
+                   format_count(most));
   return {names.begin(), names.end()};
 }
 

@@ -25,13 +25,18 @@ NluConfig NluConfig::read(const fs::path& folder) {
       throw BadInput("{} is not a model that nlu-train made", folder.string());
     const auto size = [&](const char* key, int64_t most) { return file.size(key, json.at(key), most); };
     const EncoderSizes sizes{size("width", max_width), size("layers", max_layers), size("heads", max_heads)};
-    const AnswerSettings answer{json.at("fallback_threshold"), json.at("ambiguity_threshold"), json.at("ranking_length")};
+    const AnswerSettings answer{json.at("fallback_threshold"), json.at("ambiguity_threshold"),
+                                json.at("ranking_length")};
     const Labels labels = read_labels(json);
     return read_json(folder / "features.json", [&](const nlohmann::json& features) {
       const data::FeatureNames names{features.at("singles"), features.at("pairs")};
       if (names.singles.empty() || labels.intents.empty())
         throw BadInput("the model in {} lists no features or no intents", folder.string());
-      return NluConfig{sizes, answer, labels, {{features.at("regexes"), features.at("lookups")}, names}, features.at("synonyms")};
+      return NluConfig{sizes,
+                       answer,
+                       labels,
+                       {{features.at("regexes"), features.at("lookups")}, names},
+                       features.at("synonyms")};
     });
   });
 }
@@ -60,7 +65,8 @@ void NluConfig::write(const fs::path& folder) const {
 
 fs::path find_nlu_model(const std::string& name) {
   if (name.ends_with(".tar.gz"))
-    throw BadInput("{} looks like Rasa's own model, which Headroom cannot load; train on its data with nlu-train", name);
+    throw BadInput(
+        "{} looks like Rasa's own model, which Headroom cannot load; train on its data with nlu-train", name);
   if (!fs::exists(name)) throw BadInput("there is no run or model folder '{}'", name);
   return formats::find_model(name);
 }

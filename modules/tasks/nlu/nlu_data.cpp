@@ -22,7 +22,8 @@ double usual_fraction(size_t examples) {
 }
 
 std::vector<std::string> example_paths() {
-  log("No examples were given or found in data/, so this trains on a small built-in set. For your own: nlu-train FILE");
+  log("No examples were given or found in data/, so this trains on a small built-in set. For your own: "
+      "nlu-train FILE");
   const fs::path path = cache_folder() / "example-nlu.yml";
   fs::create_directories(cache_folder());
   write_file(path, data::example_intents());
@@ -33,8 +34,9 @@ data::RasaData read_examples(const std::vector<std::string>& paths, const std::v
                              const NluSettings& s) {
   data::RasaData read = data::read_rasa_data(files, s.encoding);
   if (read.examples.empty()) {
-    throw BadInput("found no examples of intents in {}; they belong in a .yml file, under `nlu:` and `- intent:`",
-                   fmt::join(paths, ", "));
+    throw BadInput(
+        "found no examples of intents in {}; they belong in a .yml file, under `nlu:` and `- intent:`",
+        fmt::join(paths, ", "));
   }
   for (data::Utterance& example : read.examples) {
     if (s.no_entities) example.entities.clear();
@@ -44,7 +46,9 @@ data::RasaData read_examples(const std::vector<std::string>& paths, const std::v
 
 std::string fingerprint_of(const NluData& data) {
   uint64_t hash = 0;
-  const auto add = [&](std::string_view text) { hash = XXH3_64bits_withSeed(text.data(), text.size(), hash); };
+  const auto add = [&](std::string_view text) {
+    hash = XXH3_64bits_withSeed(text.data(), text.size(), hash);
+  };
   for (const auto* examples : {&data.train, &data.validation}) {
     for (const data::Utterance& example : *examples) {
       add(example.intent + "\n" + example.text);
@@ -76,7 +80,9 @@ NluData::NluData(const NluSettings& s, bool only_scores) {
   std::vector<data::InputFile> files = data::find_input_files(paths);
   std::erase_if(files, [&](const data::InputFile& file) {
     std::error_code missing;
-    const auto same = [&](const data::InputFile& valid) { return fs::equivalent(valid.path, file.path, missing); };
+    const auto same = [&](const data::InputFile& valid) {
+      return fs::equivalent(valid.path, file.path, missing);
+    };
     return !file.named && std::ranges::any_of(valid_files, same);
   });
   data::RasaData read = read_examples(paths, files, s);
@@ -103,28 +109,32 @@ void NluData::hold_out(double fraction, uint64_t seed) {
   for (const auto& [intent, places] : by_intent) {
     const int64_t count = std::ssize(places);
     const int64_t share = std::min<int64_t>(std::llround(fraction * static_cast<double>(count)), count - 1);
-    for (int64_t i = 0; i < share; ++i) held[places[permute(i, count, random_bits(seed, Stream::split, places[0]))]] = true;
+    for (int64_t i = 0; i < share; ++i)
+      held[places[permute(i, count, random_bits(seed, Stream::split, places[0]))]] = true;
   }
   for (const auto& [kind, place] : kept_for) held[place] = false;
   size_t place = 0;
-  for (data::Utterance& example : std::exchange(train, {})) (held[place++] ? validation : train).push_back(std::move(example));
+  for (data::Utterance& example : std::exchange(train, {}))
+    (held[place++] ? validation : train).push_back(std::move(example));
 }
 
 std::string NluData::describe(const Labels& labels) const {
-  return fmt::format("Examples: {} to train on, {}; {} intents, {} entity types, {} synonyms, {} regexes, {} lookup tables",
-                     format_count(std::ssize(train)),
-                     validation.empty() ? "none held out (--val-fraction 0.2 measures the model)"
-                                        : format_count(std::ssize(validation)) + " to validate",
-                     format_count(std::ssize(labels.intents)), labels.types.size(), format_count(std::ssize(synonyms)),
-                     hints.regexes.size(), hints.lookups.size());
+  return fmt::format(
+      "Examples: {} to train on, {}; {} intents, {} entity types, {} synonyms, {} regexes, {} lookup tables",
+      format_count(std::ssize(train)),
+      validation.empty() ? "none held out (--val-fraction 0.2 measures the model)"
+                         : format_count(std::ssize(validation)) + " to validate",
+      format_count(std::ssize(labels.intents)), labels.types.size(), format_count(std::ssize(synonyms)),
+      hints.regexes.size(), hints.lookups.size());
 }
 
 void NluData::warn_of_strays(const Labels& labels) const {
-  const auto warn = [](std::string_view what, std::vector<std::string> met, const std::vector<std::string>& known) {
+  const auto warn = [](std::string_view what, std::vector<std::string> met,
+                       const std::vector<std::string>& known) {
     std::erase_if(met, [&](const std::string& name) { return index_in(known, name) >= 0; });
     if (met.empty()) return;
-    log("warning: {} {} of the validation data were never trained on, and count as errors: {}", met.size(), what,
-        fmt::join(std::span(met).first(std::min<size_t>(met.size(), 10)), ", "));
+    log("warning: {} {} of the validation data were never trained on, and count as errors: {}", met.size(),
+        what, fmt::join(std::span(met).first(std::min<size_t>(met.size(), 10)), ", "));
   };
   const Labels met = Labels::of(validation);
   warn("intents", met.intents, labels.intents);

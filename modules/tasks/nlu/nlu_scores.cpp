@@ -97,8 +97,9 @@ NluReport::NluReport(std::span<const data::Utterance> examples, std::span<const 
   json["errors"] = errors;
   text = by_intent.table("Intents");
   if (json.contains("entity_f1")) {
-    text += by_type.table(fmt::format("Entities: F1 {:.4f} by token, {:.4f} by span\nTokens, with those of no entity",
-                                      json["entity_f1"].get<double>(), json["span_f1"].get<double>()));
+    text += by_type.table(
+        fmt::format("Entities: F1 {:.4f} by token, {:.4f} by span\nTokens, with those of no entity",
+                    json["entity_f1"].get<double>(), json["span_f1"].get<double>()));
   }
   text += fmt::format("{} of {} examples have an error", format_count(std::ssize(errors)),
                       format_count(std::ssize(examples)));

@@ -24,7 +24,8 @@ class NluCounts {
 
 struct NluReport {
   // `readings` has one for each example.
-  NluReport(std::span<const data::Utterance> examples, std::span<const Reading> readings, const Labels& labels);
+  NluReport(std::span<const data::Utterance> examples, std::span<const Reading> readings,
+            const Labels& labels);
 
   Json json;         // the scores, those by intent and by entity type with their confusions, and the errors
   std::string text;  // less of it, for a terminal

@@ -18,7 +18,8 @@ struct NluSettings {
   std::optional<int64_t> width, layers, heads;
   bool no_entities = false;
   AnswerSettings answer;
-  train::TrainSettings train{.weight_decay = 0.1, .beta2 = 0.99, .dropout = 0.2, .patience = 5, .sample_every = 0};
+  train::TrainSettings train{
+      .weight_decay = 0.1, .beta2 = 0.99, .dropout = 0.2, .patience = 5, .sample_every = 0};
 };
 
 settings::Options nlu_options(NluSettings& s);

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "models/knob.h"
 #include "runtime/random.h"
 #include "tasks/nlu/answer.h"
 #include "tasks/nlu/nlu_scores.h"
@@ -10,8 +9,8 @@
 namespace headroom::tasks {
 namespace {
 
-const FeatureDropout feature_dropout{.words = knob("WD", 0.1), .features = knob("FD", 0.3), .bag = knob("BD", 0.5)};
-const double swapped_share = knob("SWAP", 0.25);  // of entities
+constexpr FeatureDropout feature_dropout{.words = 0.2, .features = 0.5, .bag = 0.5};
+constexpr double swapped_share = 0.25;  // of entities
 
 // A label that the model lacks adds nothing to the loss, or reads as no entity.
 struct TargetLists {
@@ -57,8 +56,10 @@ train::MemoryNeed NluTask::memory_need(at::ScalarType type) const {
     for (const data::TokenFeatures& token : example) features += 3 + token.grams.size() + token.traits.size();
   }
   const Labels& labels = model_.config.labels;
-  return {.per_token = model_.network.bytes_per_token(static_cast<int64_t>(at::elementSize(type)), static_cast<int64_t>(features / tokens)),
-          .classes = std::max({std::ssize(labels.intents), std::ssize(labels.values[0]), std::ssize(labels.values[1])}),
+  return {.per_token = model_.network.bytes_per_token(static_cast<int64_t>(at::elementSize(type)),
+                                                      static_cast<int64_t>(features / tokens)),
+          .classes = std::max(
+              {std::ssize(labels.intents), std::ssize(labels.values[0]), std::ssize(labels.values[1])}),
           .longest_slot = static_cast<int64_t>(longest)};
 }
 
@@ -106,29 +107,30 @@ train::Batch NluTask::load(std::span<const train::Slot> slots) const {
   for (const train::Slot& slot : slots) {
     targets.add(example(slot.example), model_.config.labels);
     if (slot.example >= 0 && spec_.noisy) {
-      const Features features = with_other_values(slot);
-      packer.add(features, KNOB(BSWAP, 1) ? features : features_[slot.example], feature_dropout, slot.key);
+      packer.add(with_other_values(slot), feature_dropout, slot.key);
     } else {
-      const Features features = model_.config.featurizer(example(slot.example));
-      packer.add(features, features);
+      packer.add(model_.config.featurizer(example(slot.example)));
     }
   }
   train::Batch batch = packer.packed();
-  batch.tensors.insert(batch.tensors.end(), {ops::int_tensor(targets.intents), ops::int_tensor(targets.tags)});
+  batch.tensors.insert(batch.tensors.end(),
+                       {ops::int_tensor(targets.intents), ops::int_tensor(targets.tags)});
   for (const std::vector<int32_t>& values : targets.values) batch.tensors.push_back(ops::int_tensor(values));
   return batch;
 }
 
 ops::Tensor NluTask::loss(const ops::Context& context, const train::Batch& batch) const {
   const auto targets = std::span(batch.tensors).subspan(UtterancePacker::tensor_count);
-  return model_.network.loss(context, UtterancePacker::input(batch), {targets[0], targets[1], targets.subspan(2)});
+  return model_.network.loss(context, UtterancePacker::input(batch),
+                             {targets[0], targets[1], targets.subspan(2)});
 }
 
 train::Statistics NluTask::evaluate(const ops::Context& context, std::span<const train::Slot> slots,
                                     const train::Batch& batch) const {
   NluCounts counts;
   const std::vector<Reading> readings = model_.read(context, batch);
-  for (size_t i = 0; i < slots.size(); ++i) counts.add(example(slots[i].example), readings[i], model_.config.labels);
+  for (size_t i = 0; i < slots.size(); ++i)
+    counts.add(example(slots[i].example), readings[i], model_.config.labels);
   counts.numbers.insert(counts.numbers.begin(), loss(context, batch).item<double>());
   return std::move(counts.numbers);
 }

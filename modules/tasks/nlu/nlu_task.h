@@ -41,7 +41,9 @@ class NluTask final : public train::Task {
  private:
   using Features = std::vector<data::TokenFeatures>;
 
-  [[nodiscard]] const data::Utterance& example(int64_t i) const { return i < 0 ? data_.validation[~i] : data_.train[i]; }
+  [[nodiscard]] const data::Utterance& example(int64_t i) const {
+    return i < 0 ? data_.validation[~i] : data_.train[i];
+  }
   [[nodiscard]] train::Slot slot(int64_t i) const { return {i, std::ssize(example(i).tokens), 1}; }
   [[nodiscard]] Features with_other_values(const train::Slot& slot) const;
 
@@ -50,7 +52,8 @@ class NluTask final : public train::Task {
   NluTaskSpec spec_;
   std::vector<Features> features_;  // of the training examples
   // The training entities that can stand for each other, by intent, type and length: their first tokens.
-  std::map<std::tuple<std::string_view, std::string_view, size_t>, std::vector<const data::TokenFeatures*>> values_;
+  std::map<std::tuple<std::string_view, std::string_view, size_t>, std::vector<const data::TokenFeatures*>>
+      values_;
 };
 
 }  // namespace headroom::tasks

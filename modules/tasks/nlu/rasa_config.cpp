@@ -34,16 +34,17 @@ constexpr auto keys = std::to_array<Key>({{diet, "epochs", "epochs"},
                                           {fallback, "threshold", "fallback-threshold"},
                                           {fallback, "ambiguity_threshold", "ambiguity-threshold"}});
 
-constexpr auto components = std::to_array<std::string_view>(
-    {"WhitespaceTokenizer", "RegexFeaturizer", "LexicalSyntacticFeaturizer", "CountVectorsFeaturizer", diet,
-     "EntitySynonymMapper", fallback});
+constexpr auto components =
+    std::to_array<std::string_view>({"WhitespaceTokenizer", "RegexFeaturizer", "LexicalSyntacticFeaturizer",
+                                     "CountVectorsFeaturizer", diet, "EntitySynonymMapper", fallback});
 
 Flags default_fallback() { return {{"fallback-threshold", "0.3"}, {"ambiguity-threshold", "0.1"}}; }
 
 // Checks the value as its flag would, so that an error can name the line.
 std::string flag_value(const data::YamlFile& file, const Key& key, const YAML::Node& value) {
   // Rasa's batches grow from the first size of a list to the second.
-  std::string word = (key.name == "batch_size" && value.IsSequence() && value.size() > 0 ? value[0] : value).Scalar();
+  std::string word =
+      (key.name == "batch_size" && value.IsSequence() && value.size() > 0 ? value[0] : value).Scalar();
   if (bool truth = false; key.name == "entity_recognition" && YAML::convert<bool>::decode(value, truth))
     word = fmt::to_string(!truth);
   if (key.name == "entity_recognition" && word != "true" && word != "false")
@@ -70,14 +71,16 @@ void read_component(const data::YamlFile& file, const YAML::Node& component, Fla
   for (const auto& pair : component) {
     const std::string& word = pair.first.Scalar();
     if (word == "name" || pair.second.IsNull()) continue;
-    const auto* key = std::ranges::find_if(keys, [&](const Key& k) { return k.component == name && k.name == word; });
+    const auto* key =
+        std::ranges::find_if(keys, [&](const Key& k) { return k.component == name && k.name == word; });
     if (key == keys.end()) {
       unused.push_back(word);
     } else {
       flags[key->flag] = flag_value(file, *key, pair.second);
     }
   }
-  if (!unused.empty()) log("{}: of {}, these have no effect here: {}", file.place(component), name, fmt::join(unused, ", "));
+  if (!unused.empty())
+    log("{}: of {}, these have no effect here: {}", file.place(component), name, fmt::join(unused, ", "));
 }
 
 }  // namespace

@@ -22,8 +22,9 @@ void parse(settings::Options& options, const std::vector<std::string>& words) {
 // The command, with the flags that Rasa's config.yml stands for where it does not give them itself.
 std::vector<std::string> with_rasa_flags(std::vector<std::string> words) {
   for (size_t i = 1; i < words.size(); ++i) {
-    const bool names_yaml = words[i] == "--config" ? i + 1 < words.size() && data::has_yaml_extension(words[i + 1])
-                                                   : words[i].starts_with("--config=") && data::has_yaml_extension(words[i]);
+    const bool names_yaml = words[i] == "--config"
+                                ? i + 1 < words.size() && data::has_yaml_extension(words[i + 1])
+                                : words[i].starts_with("--config=") && data::has_yaml_extension(words[i]);
     if (names_yaml) words[i].insert(2, "rasa-");
   }
   NluSettings s;
@@ -46,7 +47,8 @@ std::vector<std::string> with_rasa_flags(std::vector<std::string> words) {
 std::string data_name(const std::vector<std::string>& files) {
   if (files.empty()) return "example";
   fs::path path = (fs::absolute(files.front()) / "").lexically_normal().parent_path();
-  while ((path.stem() == "nlu" || path.stem() == "data") && path.parent_path().has_filename()) path = path.parent_path();
+  while ((path.stem() == "nlu" || path.stem() == "data") && path.parent_path().has_filename())
+    path = path.parent_path();
   return path.stem();
 }
 
@@ -61,7 +63,8 @@ void normalise(NluSettings& s) {
 NluConfig choose_config(NluSettings& s, const NluData& data, const fs::path& earlier, bool as_it_is) {
   std::optional<NluConfig> own;
   if (!earlier.empty()) own = NluConfig::read(earlier);
-  const EncoderSizes usual = own ? own->sizes : EncoderSizes{128, 2, 4};
+  const EncoderSizes usual =
+      own ? own->sizes : EncoderSizes{data.train.size() + data.validation.size() < 2000 ? 128 : 256, 2, 4};
   const auto size = [&](const char* name, std::optional<int64_t>& setting, int64_t otherwise) {
     if (own && setting.value_or(otherwise) != otherwise)
       throw BadInput("--{} cannot change the model in {}, which has {}", name, earlier.string(), otherwise);
@@ -78,12 +81,15 @@ void report(const Interpreter& model, const NluData& data, const NluSettings& s,
   const bool held_out = !data.validation.empty();
   const std::vector<data::Utterance>& examples = held_out ? data.validation : data.train;
   const ops::Kernels kernels = ops::choose_kernels(machine);
-  NluReport scores(examples, model.read({.kernels = &kernels, .type = machine.type}, examples), model.config.labels);
+  NluReport scores(examples, model.read({.kernels = &kernels, .type = machine.type}, examples),
+                   model.config.labels);
   scores.json["held_out"] = held_out;
-  const fs::path path = s.report.empty() && !s.train.eval_only ? fs::path(s.train.out) / "scores.json" : fs::path(s.report);
+  const fs::path path =
+      s.report.empty() && !s.train.eval_only ? fs::path(s.train.out) / "scores.json" : fs::path(s.report);
   if (!path.empty()) write_file(path, scores.json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
-  const std::string text = fmt::format("{}{}; {} lists them", held_out ? "" : "On the training examples, so not a measure of new ones:\n",
-                                       scores.text, path.empty() ? "--report FILE" : path.string());
+  const std::string text = fmt::format(
+      "{}{}; {} lists them", held_out ? "" : "On the training examples, so not a measure of new ones:\n",
+      scores.text, path.empty() ? "--report FILE" : path.string());
   // --eval-only has written its one line to standard output.
   s.train.eval_only ? log_line(text) : settings::write_output(text + "\n");
 }
@@ -111,10 +117,13 @@ void nlu_train(int argc, const char* const* argv) {
   const Labels& labels = model.config.labels;
   if (!s.train.eval_only) log_line(data.describe(labels));
   data.warn_of_strays(labels);
-  log("Model: {} parameters; {} layers, width {}, {} heads", format_count(model.parameters.count()), *s.layers, *s.width, *s.heads);
+  log("Model: {} parameters; {} layers, width {}, {} heads", format_count(model.parameters.count()),
+      *s.layers, *s.width, *s.heads);
 
   const fs::path weights = s.train.from_scratch && !as_it_is ? fs::path() : earlier;
-  NluTask task(model, data, {*s.train.batch_size, static_cast<uint64_t>(s.train.seed), s.train.dropout > 0, weights, !weights.empty() && !as_it_is});
+  NluTask task(model, data,
+               {*s.train.batch_size, static_cast<uint64_t>(s.train.seed), s.train.dropout > 0, weights,
+                !weights.empty() && !as_it_is});
   train::run_trainer(task, s.train, machine, run);
   if (s.train.dry_run) return;
   if (s.train.eval_only) return report(model, data, s, machine);

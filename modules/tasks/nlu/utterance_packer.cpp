@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "models/knob.h"
 #include "runtime/random.h"
 
 namespace headroom::tasks {
@@ -14,7 +13,7 @@ struct Adder {
     if (id >= 0 && !dice.chance(dropout)) bags.add(id, static_cast<float>(scale * weight / (1 - dropout)));
   }
   void add_spelling(const data::TokenFeatures& token) const {
-    add(token.word, KNOB(WW, 1));
+    add(token.word, 1);
     for (const int32_t id : token.grams) add(id, 1 / std::sqrt(token.grams.size()));
   }
   void add_traits(const data::TokenFeatures& token, double weight) const {
@@ -29,12 +28,12 @@ struct Adder {
 
 }  // namespace
 
-void UtterancePacker::add(std::span<const data::TokenFeatures> tokens, std::span<const data::TokenFeatures> bag, const FeatureDropout& dropout,
+void UtterancePacker::add(std::span<const data::TokenFeatures> tokens, const FeatureDropout& dropout,
                           uint64_t key) {
   sequences_.push_back({.length = std::ssize(tokens), .key = key});
   Dice dice(random_bits(key, Stream::augment));
   const Adder to_token{tokens_, dice, dropout.features};
-  const Adder to_utterance{utterances_, dice, dropout.bag, KNOB(BS, 1) / std::sqrt(tokens.size())};
+  const Adder to_utterance{utterances_, dice, dropout.bag, 1 / std::sqrt(tokens.size())};
   utterances_.start_bag();
   utterances_.add(0, 1);
   for (const data::TokenFeatures& token : tokens) {
@@ -42,12 +41,9 @@ void UtterancePacker::add(std::span<const data::TokenFeatures> tokens, std::span
     tokens_.add(0, 1);
     if (!dice.chance(dropout.words)) to_token.add_spelling(token);
     to_token.add_traits(token, 1);
-  }
-  for (const data::TokenFeatures& token : bag) {
-    if (dice.chance(dropout.bag > 0 ? KNOB(BWD, 0) : 0)) continue;
     to_utterance.add_spelling(token);
     to_utterance.add_traits(token, 0.5);
-    to_utterance.add(token.pair, KNOB(PW, 0.7));
+    to_utterance.add(token.pair, 0.7);
   }
 }
 
@@ -60,7 +56,8 @@ train::Batch UtterancePacker::packed() const {
 
 models::DietInput UtterancePacker::input(const train::Batch& batch) {
   constexpr size_t each = ops::BagList::tensor_count;
-  return {batch.packings[0], std::span(batch.tensors).first(each), std::span(batch.tensors).subspan(each, each)};
+  return {batch.packings[0], std::span(batch.tensors).first(each),
+          std::span(batch.tensors).subspan(each, each)};
 }
 
 }  // namespace headroom::tasks

@@ -18,7 +18,7 @@ class UtterancePacker {
  public:
   static constexpr size_t tensor_count = 2 * ops::BagList::tensor_count;
 
-  void add(std::span<const data::TokenFeatures> tokens, std::span<const data::TokenFeatures> bag, const FeatureDropout& dropout = {}, uint64_t key = 0);
+  void add(std::span<const data::TokenFeatures> tokens, const FeatureDropout& dropout = {}, uint64_t key = 0);
 
   [[nodiscard]] train::Batch packed() const;
   // It refers to the batch, which may have more tensors after its own.

@@ -170,6 +170,7 @@ void train_translator(NmtSettings& s, settings::Options& options) {
                             .fine_tunes = from_model && !s.train.from_scratch,
                             .validates = !validation.empty(),
                             .resumes = resumes};
+  if (s.model == "transformer-mini") train::prefer_muon(options, s.train);
   choose_batch_and_dropout(s, options, situation);
   const data::PairBatches batches(corpus, {.size = *s.train.batch_size,
                                            .counts_pairs = s.batch_unit == "pairs",

@@ -32,7 +32,10 @@ class ClassCounts {
 class ClassReport {
  public:
   ClassReport(const std::vector<std::string>& classes, std::string item_name)
-      : classes_(classes), item_name_(std::move(item_name)), counts_(classes.size()), guesses_(classes.size()) {}
+      : classes_(classes),
+        item_name_(std::move(item_name)),
+        counts_(classes.size()),
+        guesses_(classes.size()) {}
 
   void add(int64_t label, int64_t guess);
 

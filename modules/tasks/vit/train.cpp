@@ -61,6 +61,7 @@ void vit_train(int argc, const char* const* argv) {
   const fs::path source = preset ? "" : formats::find_model(weights, /*with_weights=*/false);
   Classifier model(choose_config(s, images, source, random_weights), machine);
   const models::VitConfig& config = model.network.config();
+  if (s.model == mini_vit) train::prefer_muon(options, s.train);
   fill_defaults(s, config, std::ssize(images.train), machine);
   set_rates(s, model);
   log("Model {0}: {1} parameters{2}, {3} x {3} pixels in patches of {4}{5}", s.model,

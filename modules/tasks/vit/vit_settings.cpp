@@ -107,9 +107,9 @@ void fill_defaults(VitSettings& s, const models::VitConfig& config, int64_t imag
   // An epoch should still have many updates.
   if (!train.batch_size)
     train.batch_size = std::clamp<int64_t>(images / 256 * 8, 16, scratch || gpu ? 128 : 16);
-  if (!train.lr)
-    train.lr =
-        scratch ? std::min(2e-3, 0.3 / static_cast<double>(config.width)) : 2e-4 * s.tuning.rate_factor();
+  const double scratch_rate =
+      (train.optimizer == "muon" ? 1.5 : 1) * std::min(2e-3, 0.3 / static_cast<double>(config.width));
+  if (!train.lr) train.lr = scratch ? scratch_rate : 2e-4 * s.tuning.rate_factor();
   if (!train.steps && !train.epochs && !train.max_time) {
     const int64_t steps = (scratch ? (s.folder.empty() ? 20 : 64) : 4) * images / *train.batch_size;
     train.steps = std::clamp<int64_t>(steps, scratch ? 300 : 40, (scratch ? 10'000 : 1000) * (gpu ? 10 : 1));
