@@ -27,7 +27,7 @@ _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0
 print(usage.ru_maxrss)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
-GIBIBYTES = {
+GIBIBYTES: dict[str, dict[str, list[float]]] = {
     "cpu": {"gpt2": [2.4, 1.6], "gpt2-lora": [1.0], "nmt": [2.4, 1.6], "vit": [1.8]},
     "cuda": {"gpt2": [6.2, 3.5], "nmt": [5, 3]},
 }

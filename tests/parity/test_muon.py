@@ -57,7 +57,7 @@ def test_updates(headroom, way):
             optimizer.step()
         model.zero_grad()
 
-    # PyTorch orthogonalises in bf16, and that magnifies the directions in which the gradient is only rounding.
+    # PyTorch orthogonalises in bf16, which magnifies the directions where the gradient is only rounding.
     ours = GPT2LMHeadModel.from_pretrained(headroom.folder / "run/model")
     assert error("change", flat(ours) - start, flat(model) - start) < 0.2
     assert error("losses", list(headroom.metrics("loss").values()), losses) < 5e-3
