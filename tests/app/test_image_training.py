@@ -100,6 +100,24 @@ def test_killed_it_ends_bit_identical(headroom, data, fine_tunes):
     assert headroom.metrics("loss") == headroom.metrics("loss", "unbroken")
 
 
+def test_mini_takes_muon_unless_adamw_is_meant(headroom, data):
+    def takes_muon(*flags):
+        return "with Muon" in train(headroom, *flags).stderr
+
+    assert takes_muon("--dry-run")
+    assert not takes_muon("--dry-run", "--beta2", 0.99)
+    assert not takes_muon("--steps", 1, "--optimizer", "adamw")
+
+    # Version 0.1 stored no optimizer, and used AdamW.
+    stored = headroom.folder / "run/run.toml"
+    settings = stored.read_text()
+    assert 'optimizer = "adamw"' in settings
+    for steps, flags in [(2, []), (3, ["--optimizer", "adamw"])]:
+        stored.write_text(settings.replace('optimizer = "adamw"', ""))
+        assert not takes_muon("--steps", steps, *flags)
+    assert list(headroom.metrics("loss")) == [1, 2, 3]
+
+
 def test_moved_data_resumes_and_other_data_is_refused(headroom, data):
     train(headroom, "--steps", 1)
     moved = data.rename(headroom.folder / "Fotos für später")

@@ -20,22 +20,23 @@ namespace {
 struct FailingAllocator final : c10::Allocator {
   static inline thread_local int64_t until_failure = -1;
   static inline std::atomic<int64_t> failures = 0, live_bytes = 0;
-  static constexpr size_t header = 64;
+  static constexpr size_t header = 8;  // words before the data, which stays aligned
 
   c10::DataPtr allocate(size_t bytes) override {
-    if (until_failure >= 0 && until_failure-- == 0) {
+    if (std::exchange(until_failure, std::max<int64_t>(-1, until_failure - 1)) == 0) {
       ++failures;
       throw OutOfMemory("as ordered");
     }
-    auto* block = static_cast<size_t*>(c10::alloc_cpu(header + bytes));
-    live_bytes += * block = bytes;
-    void* data = block + header / sizeof(size_t);
+    auto* block = static_cast<size_t*>(c10::alloc_cpu(header * sizeof(size_t) + bytes));
+    *block = bytes;
+    live_bytes += static_cast<int64_t>(bytes);
+    void* data = block + header;
     return {data, data, raw_deleter(), c10::DeviceType::CPU};
   }
   [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override {
     return [](void* data) {
-      auto* block = static_cast<size_t*>(data) - header / sizeof(size_t);
-      live_bytes -= *block;
+      auto* block = static_cast<size_t*>(data) - header;
+      live_bytes -= static_cast<int64_t>(*block);
       c10::free_cpu(block);
     };
   }

@@ -233,8 +233,10 @@ class Packer {
         Words sum = 0;
         for (int64_t w = first; w < std::min(words, first + block); ++w) {
           const Words word = load_words(packed.line(j) + w * packed.step());
+          // NOLINTBEGIN(misc-redundant-expression): the two differ in their template argument
           sum = native ? Format::template dot<true>(sum, Format::left_offset, word)
                        : Format::template dot<false>(sum, Format::left_offset, word);
+          // NOLINTEND(misc-redundant-expression)
         }
         store_words(sum * ~0U, packed.corrections + (first / block * packed.unit_stride + j) * word_bytes);
       }
