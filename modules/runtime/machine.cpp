@@ -21,7 +21,8 @@ namespace headroom {
 namespace {
 
 constexpr int64_t mebibyte = 1 << 20;
-constexpr int64_t process_overhead = 48 * mebibyte;  // code yet to be read or generated, small blocks
+constexpr int64_t process_overhead = 20 * mebibyte;  // code yet to be read, small blocks
+constexpr int64_t generated_code = 28 * mebibyte;    // oneDNN's kernels
 constexpr int64_t thread_overhead = 6 * mebibyte;    // the CPU kernels' scratch
 constexpr int64_t gpu_overhead = 256 * mebibyte;     // cuBLAS and cuDNN
 constexpr int64_t largest_context = 640 * mebibyte;  // CUDA's own share of a card
@@ -105,7 +106,9 @@ Machine open_machine(const MachineSettings& settings) {
   if (!gpu) {
     machine.name = cpu_name();
     machine.memory = host_memory;
-    machine.overhead = process_overhead + thread_overhead * machine.threads;
+    const bool uses_onednn = machine.reference_kernels || settings.precision == "fp16" || cpu_features().amx;
+    machine.overhead =
+        process_overhead + thread_overhead * machine.threads + (uses_onednn ? generated_code : 0);
   }
   machine.memory = std::min(machine.memory, settings.memory.value_or(machine.memory));
   // Even a hopeless budget lets a command get as far as saying what it needs.

@@ -19,8 +19,13 @@ std::vector<int64_t> Planner::micro_batches() const {
   const int64_t least = slot > 0 ? slot : workload_.longest_slot();
   std::vector<int64_t> sizes;
   for (int64_t size = std::max(limits_.most_tokens, least);; size = std::max(least, size - size / 16 - 1)) {
-    // Slots of one length are shared out evenly.
-    if (slot > 0) size = slot * divide_up(tokens / slot, divide_up(tokens / slot, size / slot));
+    // An update is shared out evenly. A ragged one may be a little larger than the first ones were.
+    if (slot > 0) {
+      size = slot * divide_up(tokens / slot, divide_up(tokens / slot, size / slot));
+    } else {
+      const int64_t roomy = tokens + tokens / 32;
+      size = std::min(size, divide_up(roomy, divide_up(roomy, size)) + least);
+    }
     sizes.push_back(size);
     if (size == least) return sizes;
   }

@@ -102,7 +102,8 @@ def test_killed_it_ends_bit_identical(headroom, data, fine_tunes):
 
 def test_mini_takes_muon_unless_adamw_is_meant(headroom, data):
     def takes_muon(*flags):
-        return "with Muon" in train(headroom, *flags).stderr
+        done = train(headroom, *flags)
+        return "with Muon" in done.stdout + done.stderr
 
     assert takes_muon("--dry-run")
     assert not takes_muon("--dry-run", "--beta2", 0.99)

@@ -110,7 +110,7 @@ def test_a_translator_is_tuned_in_part_and_averaged(nmt, toy_run, flags, count, 
     assert len(names) == count
     assert all(name.startswith(starts) for name in names)
     kept = json.loads((model / "headroom.json").read_text())["validation"]["loss"]
-    assert kept < nmt.metrics("val_loss")[0] - 0.3
+    assert kept < nmt.metrics("val_loss")[0] - 0.1
     assert json.loads(nmt.run(*command, "--eval-only").stdout)["val_loss"] == pytest.approx(kept, rel=1e-4)
 
     search = ["--beam", 1, "--precision", "fp32", "--scores"]

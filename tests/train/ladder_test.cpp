@@ -60,8 +60,8 @@ class ToyTask final : public Task {
   [[nodiscard]] MemoryNeed memory_need(at::ScalarType type) const override {
     MemoryNeed need = MemoryNeed::of(model_, type, 300, length);
     // As if the model were large, or the room that saving takes would hide the differences between plans.
-    need.kept = [kept = need.kept](ops::Recompute level) { return 100 * kept(level); };
-    need.per_token *= 100;
+    need.kept = [kept = need.kept](ops::Recompute level) { return 400 * kept(level); };
+    need.per_token *= 400;
     return need;
   }
   void load_weights() override {
