@@ -1,11 +1,19 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(headroom VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEADROOM_TESTS "Build the tests" OFF)
 set(HEADROOM_CUDA_ARCHITECTURES "" CACHE STRING
     "Cards to compile the CUDA kernels for, such as 75;90, or 'all'. Empty: no CUDA kernels")
+option(HEADROOM_ANY_COMPILER "Try another C++23 compiler, on a machine where GCC 16 cannot be installed" OFF)
 
-set(CMAKE_CXX_STANDARD 20)
+if(NOT HEADROOM_ANY_COMPILER AND
+   NOT (CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 16))
+  message(FATAL_ERROR "Headroom needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_ID} "
+    "${CMAKE_CXX_COMPILER_VERSION}. Delete ${PROJECT_BINARY_DIR}, and name the compiler in CXX")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -28,7 +36,7 @@ include(third_party/dependencies.cmake)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/modules)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 # A newer compiler's new warning must not stop a user's build, so only developers' builds fail on one.
-if(HEADROOM_TESTS)
+if(HEADROOM_TESTS AND NOT HEADROOM_ANY_COMPILER)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
 endif()
 

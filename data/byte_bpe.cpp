@@ -134,7 +134,7 @@ size_t ByteBpe::last_cut(std::string_view excerpt) const {
     if (is_continuation_byte(excerpt[at]) || !always_splits(excerpt, at)) continue;
     const bool touches_added = std::ranges::any_of(files_->added, [&](const AddedToken& token) {
       const size_t length = token.text.size();
-      return excerpt.substr(at - length, 2 * length - 1).find(token.text) != std::string_view::npos;
+      return excerpt.substr(at - length, 2 * length - 1).contains(token.text);
     });
     if (!touches_added) return at;
   }

@@ -135,7 +135,7 @@ std::vector<TokenFeatures> Featurizer::operator()(const Utterance& utterance) co
     if (name[0] == 'w') token.word = id;
     if (name[0] == 'p') token.pair = id;
     if (name[0] == 'g') token.grams.push_back(id);
-    if (name[0] == 't' && std::ranges::count(token.traits, id) == 0) token.traits.push_back(id);
+    if (name[0] == 't' && !std::ranges::contains(token.traits, id)) token.traits.push_back(id);
   });
   return tokens;
 }

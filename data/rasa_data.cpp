@@ -50,7 +50,7 @@ class Reader {
       const std::string& key = pair.first.Scalar();
       if (key == "examples") {
         lists.push_back(pair.second);
-      } else if (std::ranges::count(kinds, key) > 0) {
+      } else if (std::ranges::contains(kinds, key)) {
         if (!kind.empty())
           file_->fail(pair.first, "this {} needs a dash before it, to start a new item", key);
         kind = key;

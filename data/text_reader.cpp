@@ -165,7 +165,7 @@ bool TextReader::next_line(std::string& line) {
 
 bool TextReader::line_ready() const {
   return file_ended_ || block_.find('\n', block_used_) != std::string::npos ||
-         (raw_is_new_ && raw_.find('\n') != std::string::npos) || file_.ready();
+         (raw_is_new_ && raw_.contains('\n')) || file_.ready();
 }
 
 std::string_view trimmed(std::string_view text) {

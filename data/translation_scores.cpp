@@ -94,7 +94,7 @@ std::string spaced_as_13a(std::string_view line) {
   for (const auto& [old, with] : escapes) plain = replace_all(plain, old, with);
   std::string text;
   for (const char c : ' ' + plain + ' ')
-    text += symbols.find(c) == std::string_view::npos ? std::string{c} : std::string{' ', c, ' '};
+    text += symbols.contains(c) ? std::string{' ', c, ' '} : std::string{c};
   text = set_apart(text, 1, [&](char a, char b) { return !digit(a) && point(b); });
   text = set_apart(text, 0, [&](char a, char b) { return point(a) && !digit(b); });
   return set_apart(text, 1, [&](char a, char b) { return digit(a) && b == '-'; });

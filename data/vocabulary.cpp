@@ -21,7 +21,7 @@ bool is_number(std::string_view text) {
 Vocabulary::Vocabulary(const std::vector<std::string>& tokens)
     : tokens_(leading_tokens.begin(), leading_tokens.end()) {
   for (const std::string& token : tokens) {
-    const bool special = token == unknown_token || std::ranges::count(leading_tokens, token) > 0;
+    const bool special = token == unknown_token || std::ranges::contains(leading_tokens, token);
     if (special || token.empty() || std::ranges::any_of(token, separates_words) || ids_.find(token) >= 0)
       continue;
     ids_.set(token, size());

@@ -39,7 +39,7 @@ testing::AssertionResult refuses(const Action& action, std::string_view words) {
   try {
     action();
   } catch (const Kind& error) {
-    if (std::string_view(error.what()).find(words) != std::string::npos) return testing::AssertionSuccess();
+    if (std::string_view(error.what()).contains(words)) return testing::AssertionSuccess();
     return testing::AssertionFailure() << "the message was: " << error.what();
   }
   return testing::AssertionFailure() << "nothing was thrown";

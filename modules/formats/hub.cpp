@@ -59,7 +59,7 @@ fs::path model_in_folder(const fs::path& folder) {
 
 bool looks_like_hub_name(const std::string& name) {
   const auto allowed = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("-_./").find(c) != std::string_view::npos;
+    return std::isalnum(c) != 0 || std::string_view("-_./").contains(c);
   };
   const size_t slash = name.find('/');
   return !name.empty() && std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&

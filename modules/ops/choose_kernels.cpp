@@ -106,7 +106,7 @@ std::vector<std::string> self_check(const Kernels& candidate, at::Device device,
 
 Kernels without(Kernels candidate, const std::vector<std::string>& rejected) {
   for (const TriedOp& op : tried_ops()) {
-    if (std::ranges::count(rejected, op.name) > 0) op.adopt(candidate, reference_kernels());
+    if (std::ranges::contains(rejected, op.name)) op.adopt(candidate, reference_kernels());
   }
   return candidate;
 }

@@ -33,7 +33,7 @@ std::string placeholder_of(const Options::Entry& entry) {
 std::string with_dashes(std::string word, const std::vector<std::string>& names) {
   std::string flag = word.substr(0, word.find('='));
   std::ranges::replace(flag, '_', '-');
-  return std::ranges::count(names, flag) > 0 ? word.replace(0, flag.size(), flag) : word;
+  return std::ranges::contains(names, flag) ? word.replace(0, flag.size(), flag) : word;
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ struct Parser {
   }
 
   void operator()(std::string* target) const {
-    if (!option.choices.empty() && std::ranges::count(option.choices, words.back()) == 0) {
+    if (!option.choices.empty() && !std::ranges::contains(option.choices, words.back())) {
       throw BadInput("{} cannot be '{}'; did you mean {}? It takes {}", origin, words.back(),
                      nearest(words.back(), option.choices), fmt::join(option.choices, ", "));
     }

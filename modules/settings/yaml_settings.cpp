@@ -63,7 +63,7 @@ std::vector<std::string> YamlSettings::keys_under(const std::string& key) const 
 
 void YamlSettings::set(const std::string& key, Value value) {
   // A heading with nothing under it clears no other file's keys.
-  if (key.find('.') != std::string::npos) {
+  if (key.contains('.')) {
     for (const std::string& old : keys_under(key)) values_.erase(old);
   }
   for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1))

@@ -17,6 +17,8 @@ cached_setting() { sed -n "s/^$2:[A-Z]*=//p" "$1/CMakeCache.txt" 2>/dev/null || 
 configure() {
   local folder=$1 setting old stale=
   shift
+  # A folder made by an older CMake would keep that CMake and its compiler.
+  if [[ $(cached_setting "$folder" CMAKE_CACHE_MAJOR_VERSION) == 3 ]]; then rm "$folder"/{CMakeCache.txt,build.ninja}; fi
   [[ -e $folder/build.ninja ]] || stale=yes
   for setting; do
     old=$(cached_setting "$folder" "${setting%%=*}")

@@ -8,10 +8,13 @@ print((runpy.run_path(os.path.join(folder, "version.py"))["cuda"] or "").split("
     die "$python has no torch"
 }
 
+# Each nvcc refuses a GCC newer than it knows. GCC 16 is known from CUDA 13.4.
+accepts_compiler() { "$1" -ccbin "${CUDAHOSTCXX:-${CXX:-g++}}" -E -x cu /dev/null &>/dev/null; }
+
 find_nvcc() {
   local candidate
   for candidate in "${CUDACXX:-nvcc}" "${CUDA_HOME:-/usr/local/cuda}"{,-"$1"}/bin/nvcc; do
-    if [[ $("$candidate" --version 2>/dev/null) == *"release $1."* ]]; then
+    if [[ $("$candidate" --version 2>/dev/null) == *"release $1."* ]] && accepts_compiler "$candidate"; then
       realpath "$(command -v "$candidate")"
       return 0
     fi
@@ -20,7 +23,7 @@ find_nvcc() {
 }
 
 fill_nvcc_environment() {
-  say "downloading NVIDIA's CUDA 13.0 compiler ($3) into $1"
+  say "downloading NVIDIA's CUDA 13.5 compiler ($3) into $1"
   pip_install "$1" "$2"
   # nvcc and CMake look for names that a wheel cannot hold, because they are links.
   local installed=("$1"/lib/python*/site-packages/nvidia/cu13)
@@ -46,13 +49,14 @@ need_nvcc() {
   if nvcc=$(find_nvcc "$version"); then return; fi
   if ((version != 13)); then
     # PyPI's nvidia-cuda-nvcc-cu12 holds ptxas but no nvcc.
-    [[ -z ${HEADROOM_CUDA_ARCHITECTURES:-} ]] || die "compiling the kernels needs CUDA Toolkit $version's nvcc"
+    local cure="install CUDA Toolkit $version and set CUDAHOSTCXX to a g++ that it supports"
+    [[ -z ${HEADROOM_CUDA_ARCHITECTURES:-} ]] || die "to compile the kernels, $cure"
     architectures=
-    kernels_note="found no nvcc for CUDA $version, so the GPU will run the slower reference ops. For Headroom's"
-    kernels_note+=" own kernels, install CUDA Toolkit $version, or NVIDIA driver 580 or later"
+    kernels_note="found no usable nvcc for CUDA $version, so the GPU will run the slower reference ops."
+    kernels_note+=" For Headroom's own kernels, install NVIDIA driver 580 or later, or $cure"
     return
   fi
-  toolkit="cuda-toolkit[$parts]==13.0.2"
+  toolkit="cuda-toolkit[$parts]==13.5.1"
   folder=$environments/nvcc-$(digest <<<"$toolkit")
   need_environment "$folder" "" fill_nvcc_environment "$toolkit" "$size"
   nvcc=$(realpath "$folder/toolkit/bin/nvcc")

@@ -23,7 +23,7 @@ make_environment() {
   if is_ready "$folder"; then return; fi
   if [[ -z $base ]]; then
     find_python >/dev/null || install_packages python3-venv
-    base=$(find_python) || die "found no Python from 3.10 to 3.14 with the venv module; put one on the PATH"
+    base=$(find_python) || die "found no Python from 3.11 to 3.14 with the venv module; put one on the PATH"
   fi
   rm -rf "$folder"
   "$base" -m venv "$folder" || die "$base could not make $folder. Run: sudo apt-get install python3-venv"

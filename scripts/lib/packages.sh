@@ -35,9 +35,9 @@ has_header() {
 # Prints a Python that torch supports and that can make an environment with pip in it.
 find_python() {
   local candidate
-  for candidate in python3 /usr/bin/python3 python3.{14..10}; do
+  for candidate in python3 /usr/bin/python3 python3.{14..11}; do
     if "$candidate" -c 'import ensurepip, ssl, sys, venv
-sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 14))' 2>/dev/null; then
+sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' 2>/dev/null; then
       echo "$candidate"
       return 0
     fi
@@ -45,13 +45,29 @@ sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 14))' 2>/dev/null; then
   return 1
 }
 
+# need_version NAME LEAST COMMAND...: stops unless the first number that the command prints is at least LEAST.
+need_version() {
+  local found=none
+  if [[ $("${@:3}" 2>/dev/null) =~ [0-9][0-9.]* ]]; then
+    found=${BASH_REMATCH[0]}
+    if sort -C -V <<<"$2"$'\n'"$found"; then return; fi
+  fi
+  die "building needs $1 $2 or later, as $3 (found: $found). See docs/install.md"
+}
+
+# These two are not installed: Debian 12 and Ubuntu 24.04 have only older ones.
+check_toolchain() {
+  need_version GCC 16 "${CXX:-g++}" -dumpfullversion
+  need_version CMake 4.4 cmake --version
+}
+
 # need_packages product|tests [PROGRAM...]: installs what the build lacks, and the programs named.
 need_packages() {
   local missing=() program header package
-  has "${CXX:-g++}" || missing+=(g++)
+  check_toolchain
   has ninja || missing+=(ninja-build)
   has curl || missing+=(curl ca-certificates)
-  for program in cmake ccache "${@:2}"; do has "$program" || missing+=("$program"); done
+  for program in ccache "${@:2}"; do has "$program" || missing+=("$program"); done
   while read -r header package _; do
     has_header "$header" || missing+=("$package")
   done < <(dependencies "$1")

@@ -1,6 +1,5 @@
 # Chooses the torch wheel that suits the cards and the driver, and installs it.
 
-torch_version=2.11.0
 torch_index=${HEADROOM_TORCH_INDEX-https://download.pytorch.org/whl}
 
 # A line "CAPABILITY DRIVER", such as "75 580", for each card that a working driver shows, oldest card first.
@@ -18,7 +17,7 @@ list_cards() {
   cat "$saved"
 }
 
-# wheel_for CARDS: cpu, cu126 or cu130.
+# wheel_for CARDS: cpu, cu126 or cu132.
 wheel_for() {
   local oldest newest driver
   read -r oldest driver <<<"$1"
@@ -26,7 +25,7 @@ wheel_for() {
   if [[ -z $1 ]] || ((newest < 50)); then
     echo cpu
   elif ((driver >= 580 && (oldest >= 75 || newest >= 100))); then
-    echo cu130
+    echo cu132
   elif ((driver >= 525 && newest < 100)); then
     echo cu126
   else
@@ -35,30 +34,36 @@ wheel_for() {
   fi
 }
 
+# 2.14 is the last release for CUDA 12, and so for cards before Turing and drivers before 580.
+torch_version() { if [[ $1 == cu126 ]]; then echo 2.14.1; else echo 2.16.0; fi; }
+torch_folder() { echo "$environments/torch-$(torch_version "$1")-$1"; }
+
 index_has() { [[ -n $torch_index ]] && curl -fsL --max-time 10 -o /dev/null "$torch_index/$1/torch/"; }
 
 # need_torch CARDS: sets `python`, whose torch the build uses.
 need_torch() {
-  local wheel prefix=$environments/torch-$torch_version
+  local wheel folder
   if [[ -n ${HEADROOM_PYTHON:-} ]]; then
     python=$(command -v "$HEADROOM_PYTHON") || die "HEADROOM_PYTHON is $HEADROOM_PYTHON, which is no program"
     python=$(realpath --no-symlinks "$python")
     return
   fi
   wheel=$(wheel_for "$1")
-  if [[ $wheel == cu126 ]] && ! is_ready "$prefix-cu126" && ! index_has cu126; then
+  if [[ $wheel == cu126 ]] && ! is_ready "$(torch_folder cu126)" && ! index_has cu126; then
     say "this card or driver needs PyTorch for CUDA 12.6, and PyTorch's index is out of reach, so only the CPU" \
       "will work. Set HEADROOM_TORCH_INDEX to a mirror, or HEADROOM_PYTHON to a Python that has that wheel"
     wheel=cpu
   fi
-  need_environment "$prefix-$wheel" "" fill_torch_environment "$wheel"
-  python=$prefix-$wheel/bin/python
+  folder=$(torch_folder "$wheel")
+  need_environment "$folder" "" fill_torch_environment "$wheel"
+  python=$folder/bin/python
 }
 
 fill_torch_environment() {
-  local folder=$1 wheel=$2 torch=torch==$torch_version
-  if [[ $wheel == cu130 ]]; then
-    say "downloading PyTorch for CUDA 13.0 (2.7 GB) into $folder"
+  local folder=$1 wheel=$2 torch
+  torch=torch==$(torch_version "$wheel")
+  if [[ $wheel == cu132 ]]; then
+    say "downloading PyTorch for CUDA 13.2 (about 3 GB) into $folder"
     pip_install "$folder" "$torch"
   elif [[ $wheel == cu126 ]]; then
     say "downloading PyTorch for CUDA 12.6 (a few GB) into $folder"
@@ -69,7 +74,7 @@ fill_torch_environment() {
   else
     # PyPI has only the CUDA wheel, whose CPU library links two of NVIDIA's.
     say "PyTorch's index is out of reach; downloading PyPI's wheel (0.55 GB) into $folder"
-    pip_install "$folder" --no-deps "$torch" nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
+    pip_install "$folder" --no-deps "$torch" nvidia-cuda-runtime==13.2.86 nvidia-cuda-cupti==13.2.86
   fi
   pip_install "$folder" huggingface_hub
 }

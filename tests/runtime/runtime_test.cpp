@@ -110,9 +110,7 @@ std::string problem(const char* error, const char* version, const char* capabili
 }
 
 TEST(Driver, EachFaultHasItsOwnMessage) {
-  const auto says = [](const std::string& text, const char* words) {
-    return text.find(words) != std::string::npos;
-  };
+  const auto says = [](const std::string& text, const char* words) { return text.contains(words); };
   EXPECT_EQ(problem("0", "13000", "75"), "");
   EXPECT_EQ(problem("0", "12020", "61", 12060), "");
   EXPECT_PRED2(says, probe_gpu(0, 13000, "no-such-driver.so").problem, "not installed");

@@ -29,8 +29,10 @@ class Machine:
         for tool in TOOLS:
             (self.bin / tool).symlink_to(shutil.which(tool))
         stand_in = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("stand_in.py"))])
-        for name in ["apt-get", "ccache", "cmake", "curl", "g++", "ninja", "python3"]:
+        for name in ["apt-get", "ccache", "curl", "ninja", "python3"]:
             self.program(name, f'exec {stand_in} "$0" "$@"')
+        self.program("cmake", f'[ "$1" = --version ] && echo cmake version 4.10.0 || {stand_in} "$0" "$@"')
+        self.program("g++", "echo 16.1.0")
         self.program("uname", "echo Linux x86_64")
         self.program("getconf", "echo glibc 2.36")
         self.program("id", "echo 0")
@@ -107,6 +109,29 @@ def test_another_system_is_refused_before_any_download(machine, program, body):
     assert "WSL2" in messages
 
 
+@pytest.mark.parametrize(
+    ("program", "body", "message"),
+    [
+        ("g++", "echo 9.4.0", "needs GCC 16 or later, as g++ (found: 9.4.0)"),
+        ("g++", "exit 127", "needs GCC 16 or later, as g++ (found: none)"),
+        ("cmake", "echo cmake version 4.3.4", "needs CMake 4.4 or later, as cmake (found: 4.3.4)"),
+    ],
+)
+def test_an_old_toolchain_is_refused_before_any_download(machine, program, body, message):
+    machine.program(program, body)
+    status, messages = machine.run()
+    assert (status, machine.calls()) == (1, [])
+    assert message in messages
+
+
+def test_a_folder_that_cmake_3_configured_is_configured_afresh(machine):
+    machine.run()
+    with (machine.checkout / "build/CMakeCache.txt").open("a") as cache:
+        cache.write("CMAKE_CACHE_MAJOR_VERSION:INTERNAL=3\n")
+    assert machine.run()[0] == RAN
+    assert len(machine.calls("cmake -S")) == 2
+
+
 def test_root_installs_only_what_the_product_lacks(machine):
     (machine.bin / "ccache").unlink()
     machine.dependencies.write_text(
@@ -134,8 +159,8 @@ def test_without_root_or_apt_the_exact_command_is_printed(machine, lacking):
     ("cards", "wheel", "architectures"),
     [
         ([], "cpu", ""),
-        (["7.5, 580.65.06"], "cu130", "75"),
-        (["12.0, 590.44", "8.6, 590.44", "8.6, 590.44"], "cu130", "86;120"),
+        (["7.5, 580.65.06"], "cu132", "75"),
+        (["12.0, 590.44", "8.6, 590.44", "8.6, 590.44"], "cu132", "86;120"),
         (["7.5, 550.54"], "cu126", "75"),
         (["6.1, 580.65"], "cu126", ""),
         (["8.6, 580.65", "7.0, 580.65"], "cu126", "86"),
@@ -149,17 +174,25 @@ def test_the_wheel_and_the_kernels_follow_card_and_driver(machine, cards, wheel,
     assert machine.run()[0] == RAN
     assert machine.setting("HEADROOM_PYTHON").endswith(f"-{wheel}/bin/python")
     assert machine.setting("HEADROOM_CUDA_ARCHITECTURES") == architectures
-    (install,) = machine.calls("torch==2.11.0")
-    assert (f"/whl/{wheel}" in install) == (wheel != "cu130")
-    assert bool(machine.calls("cuda-toolkit[nvcc")) == (wheel == "cu130")  # the nvcc at hand is CUDA 12's
+    (install,) = machine.calls("torch==2.14.1" if wheel == "cu126" else "torch==2.16.0")
+    assert (f"/whl/{wheel}" in install) == (wheel != "cu132")
+    assert bool(machine.calls("cuda-toolkit[nvcc")) == (wheel == "cu132")  # the nvcc at hand is CUDA 12's
 
 
 def test_a_matching_nvcc_is_used(machine):
     machine.cards("8.9, 580.65")
-    machine.program("nvcc", "echo release 13.0,")
+    machine.program("nvcc", "echo release 13.4,")
     machine.run()
     assert machine.setting("CMAKE_CUDA_COMPILER") == str(machine.bin / "nvcc")
     assert machine.calls("cuda-toolkit") == []
+
+
+@pytest.mark.parametrize("host_compiler", [{}, {"CUDAHOSTCXX": "g++-12"}])
+def test_an_nvcc_that_refuses_the_compiler_is_passed_over(machine, host_compiler):
+    machine.cards("8.9, 580.65")
+    machine.program("nvcc", 'echo release 13.0,; [ "$2" != g++ ]')
+    machine.run(**host_compiler)
+    assert bool(machine.calls("cuda-toolkit")) == (not host_compiler)
 
 
 def test_cuda_12_without_nvcc_builds_no_kernels_and_says_so(machine):
@@ -179,7 +212,7 @@ def test_a_mended_driver_is_noticed(machine):
     machine.run()
     machine.cards("7.5, 580.65")
     machine.run()
-    assert "cu130" in machine.setting("HEADROOM_PYTHON")
+    assert "cu132" in machine.setting("HEADROOM_PYTHON")
 
 
 @pytest.mark.parametrize("cards", [[], ["7.5, 550.54"]])
@@ -187,8 +220,8 @@ def test_without_pytorchs_index_the_least_of_pypis_wheel_is_fetched(machine, car
     machine.cards(*cards)
     machine.program("curl", "exit 6")
     _, messages = machine.run()
-    (install,) = machine.calls("torch==2.11.0")
-    assert "--no-deps torch==2.11.0 nvidia-cuda-runtime" in install
+    (install,) = machine.calls("torch==2.16.0")
+    assert "--no-deps torch==2.16.0 nvidia-cuda-runtime" in install
     assert "GB" in messages
     assert ("only the CPU" in messages) == bool(cards)
 
@@ -211,7 +244,7 @@ def test_two_runs_at_once_install_once(machine):
     for process in processes:
         process.communicate(timeout=120)
         assert process.returncode == RAN
-    assert len(machine.calls("torch==2.11.0")) == 1
+    assert len(machine.calls("torch==2.16.0")) == 1
 
 
 @pytest.mark.parametrize(("variable", "below"), [("HEADROOM_CACHE", ""), ("XDG_CACHE_HOME", "headroom")])

@@ -15,7 +15,6 @@ if(IS_ABSOLUTE "${CMAKE_CUDA_COMPILER}")
   endif()
 endif()
 enable_language(CUDA)
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows it from 3.25.2
 
 if(HEADROOM_CUDA_ARCHITECTURES STREQUAL "all")
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90)
@@ -36,6 +35,7 @@ find_path(cublaslt_headers cublasLt.h HINTS ${cublas_roots} PATH_SUFFIXES includ
 
 file(GLOB sources CONFIGURE_DEPENDS *.cu *.cpp)
 add_library(headroom_cuda SHARED ${sources})
+# CUDA 12, which older cards and drivers need, has no C++23.
 set_target_properties(headroom_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_EXTENSIONS OFF CUDA_RUNTIME_LIBRARY Static
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

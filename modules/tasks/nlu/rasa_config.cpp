@@ -62,7 +62,7 @@ std::string flag_value(const data::YamlFile& file, const Key& key, const YAML::N
 void read_component(const data::YamlFile& file, const YAML::Node& component, Flags& flags) {
   if (!component.IsMap() || !component["name"]) file.fail(component, "a component starts with `- name:`");
   const std::string name = component["name"].Scalar();
-  if (std::ranges::count(components, name) == 0) {
+  if (!std::ranges::contains(components, name)) {
     return log("warning: {}: {} is not supported, and is left out{}", file.place(component), name,
                name == "ResponseSelector" ? "; intents such as faq/hours are learnt without it" : "");
   }

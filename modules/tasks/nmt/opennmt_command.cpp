@@ -150,7 +150,7 @@ bool wants_local_config(const OpenNmtFlags& flags) {
 // `words` is without the program's name, and so is the result.
 std::vector<std::string> rewrite(NmtProgram& program, std::vector<std::string> words) {
   OpenNmtFlags flags(words);
-  if (flags.our("help") || flags.our("version") || std::ranges::count(words, "-h") > 0)
+  if (flags.our("help") || flags.our("version") || std::ranges::contains(words, "-h"))
     return flags.any() ? flags.ours : words;
   if (program == NmtProgram::train && wants_local_config(flags)) {
     log("No data was given, so this reads data.yml");

@@ -80,7 +80,7 @@ OpenNmtFlags::OpenNmtFlags(const std::vector<std::string>& command) {
       bare.push_back(word);
     } else {
       ours.push_back(word);
-      if (word.find('=') == std::string::npos && !our_switches.contains(word) && next_is(is_value))
+      if (!word.contains('=') && !our_switches.contains(word) && next_is(is_value))
         ours.push_back(words[++at]);
     }
   }

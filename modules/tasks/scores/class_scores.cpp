@@ -64,7 +64,7 @@ std::string ClassReport::table(std::string_view title) const {
   if (columns == 0) {
     std::erase_if(rows, [&](size_t label) { return guesses_[label].empty(); });
     std::ranges::stable_sort(rows, {}, [&](size_t label) { return counts_.of(label).f1; });
-    rows.resize(std::min(rows.size(), most_rows));
+    if (rows.size() > most_rows) rows.resize(most_rows);
   }
   const std::string_view heading = columns > 0 ? "class" : "worst classes";
   size_t width = heading.size();

@@ -33,7 +33,7 @@ struct Packing {
   // `values` in the first `width` columns of the sequences' rows, and NaN elsewhere.
   [[nodiscard]] Numbers place(Numbers values, int64_t width, int64_t stride) const {
     for (int64_t i = 0; i < std::ssize(values); ++i) {
-      const bool between = std::ranges::count(ends, i / stride) > 0;
+      const bool between = std::ranges::contains(ends, i / stride);
       if (between || i % stride >= width) values[i] = NAN;
     }
     return values;
