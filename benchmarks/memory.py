@@ -163,7 +163,7 @@ def sweep(options: argparse.Namespace, folder: Path) -> int:
             cells = ["", "", f"refused in {done.seconds:.1f} s"]
         else:
             error = plan.predicted / done.peak - 1
-            right = done.status == 0 and abs(error) <= 0.1 and "ran out" not in done.text
+            right = done.status == 0 and abs(error) <= options.tolerance and "ran out" not in done.text
             cells = [str(plan.predicted), f"{error:+.1%}", done.find(r"Plan: .*; (.*), in about")]
         row = rows[f"{number}: {command[0]}"] = [str(budget), str(done.peak), *cells]
         if not right or done.peak > budget:
@@ -180,6 +180,7 @@ def main() -> int:
     add("--steps", type=harness.positive, help="updates a run of the table (default: 3, or 20 on a GPU)")
     add("--cases", type=harness.positive, help="instead of the table, this many random models and budgets")
     add("--seed", type=int, default=1, help="of those")
+    add("--tolerance", type=float, default=0.1, help="of their predicted peaks (default: 0.1)")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="headroom-benchmark-") as folder:
         return (sweep if options.cases else table)(options, Path(folder))

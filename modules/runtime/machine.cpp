@@ -21,7 +21,7 @@ namespace headroom {
 namespace {
 
 constexpr int64_t mebibyte = 1 << 20;
-constexpr int64_t process_overhead = 20 * mebibyte;  // code yet to be read, small blocks
+constexpr int64_t process_overhead = 16 * mebibyte;  // code yet to be read, small blocks
 constexpr int64_t generated_code = 28 * mebibyte;    // oneDNN's kernels
 constexpr int64_t thread_overhead = 6 * mebibyte;    // the CPU kernels' scratch
 constexpr int64_t gpu_overhead = 256 * mebibyte;     // cuBLAS and cuDNN

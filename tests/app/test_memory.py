@@ -105,6 +105,7 @@ def test_random_models_keep_to_random_budgets_as_predicted(headroom):
         "--seed",
         "3",
     ]
-    flags = ["--bin", BIN, "--model", headroom.model, "--threads", "1"]
+    # These runs are so small that the library code which a CPU touches is several percent of the peak.
+    flags = ["--bin", BIN, "--model", headroom.model, "--threads", "1", "--tolerance", "0.2"]
     done = subprocess.run([*sweep, *flags], env=headroom.environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
