@@ -28,8 +28,8 @@ nn::BlockSpec block_spec(const DietConfig& config) {
           .hidden_dropout = config.dropout / 2};
 }
 
-const ops::Parameter& add_table(ops::Parameters& parameters, const char* name, int64_t rows,
-                                int64_t width, double deviation) {
+const ops::Parameter& add_table(ops::Parameters& parameters, const char* name, int64_t rows, int64_t width,
+                                double deviation) {
   return parameters.add({.name = name, .shape = {rows, width}, .deviation = deviation, .decays = true});
 }
 

@@ -80,7 +80,7 @@ void Options::parse(int argc, const char* const* argv) {
   }
   if (result.count("help") + result.count("version") > 0) {
     fmt::print("{}", result.count("help") > 0 ? parser.help() : "headroom " HEADROOM_VERSION "\n");
-    throw Answered{};
+    throw Answered{};  // NOLINT(bugprone-std-exception-baseclass): no handler of errors may catch it
   }
 
   std::map<std::string, std::vector<std::string>> words;
