@@ -113,12 +113,12 @@ class Benchmark {
   }
 
   void adamw() {
-    const Parameter all = parameter({int64_t{1} << 26});
+    const Parameter all = parameter({124'439'808});
     const Tensor moment1 = at::zeros_like(all.value), moment2 = at::zeros_like(all.value);
     const Tensor one = all.value.new_ones({});
     const raw::AdamWStep step{1e-4F, 0.9F, 0.95F, 1e-8F, 0.01F, 1, 1, 1, 1};
     compare(
-        "clipping, AdamW and the 16-bit copy, 67M weights",
+        "clipping, AdamW and the 16-bit copy, 124M weights",
         [&] {
           const Tensor squared_norm = one.new_zeros({1});
           kernels_.squared_norm(all.gradient, squared_norm);
