@@ -1,5 +1,7 @@
 #include "data/yaml_file.h"
 
+#include <algorithm>
+
 #include "data/text_reader.h"
 
 namespace headroom::data {
@@ -14,6 +16,12 @@ YamlFile::YamlFile(fs::path file, const std::string& encoding, size_t most_bytes
   try {
     root = YAML::Load(text);
   } catch (const YAML::Exception& error) {
+    // Text pasted from a web page has these, and the parser stumbles only some lines later.
+    const size_t pasted = std::min({text.find(":\u00a0"), text.find("-\u00a0"), text.find("\n\u00a0")});
+    if (pasted != std::string::npos) {
+      reader.fail(1 + std::ranges::count(text.substr(0, pasted + 1), '\n'),
+                  "this has a no-break space (U+00A0), where YAML needs an ordinary one");
+    }
     reader.fail(error.mark.line + 1, "this is not valid YAML ({}); check its indents, which must be spaces",
                 error.msg);
   }

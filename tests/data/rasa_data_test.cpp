@@ -114,6 +114,7 @@ TEST_F(RasaFiles, AMistakeIsRefusedWithItsLine) {
       {"nlu:\n- intent: a\n  examples: |\n- hi", "line 4: an item of nlu must name"},
       {"nlu:\n- regex: a\n  examples: |\n    - (", "line 4: `(` is not a regular expression"},
       {"nlu: []\n---\nnlu: []", "several YAML documents"},
+      {"version:\u00a0'3.1'\nnlu:\n- intent: a", "line 1: this has a no-break space"},
       {"nlu:\n- intent: [", "not valid YAML"}};
   for (const auto& test : files) EXPECT_TRUE(refuses([&] { read(test.first); }, test.second));
 }
