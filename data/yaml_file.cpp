@@ -20,7 +20,9 @@ YamlFile::YamlFile(fs::path file, const std::string& encoding, size_t most_bytes
     const size_t pasted = std::min({text.find(":\u00a0"), text.find("-\u00a0"), text.find("\n\u00a0")});
     if (pasted != std::string::npos) {
       reader.fail(1 + std::ranges::count(text.substr(0, pasted + 1), '\n'),
-                  "this has a no-break space (U+00A0), where YAML needs an ordinary one");
+                  "this has a no-break space (U+00A0), where YAML may need an ordinary one; the parser "
+                  "stopped at line {} ({})",
+                  error.mark.line + 1, error.msg);
     }
     reader.fail(error.mark.line + 1, "this is not valid YAML ({}); check its indents, which must be spaces",
                 error.msg);

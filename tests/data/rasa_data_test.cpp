@@ -115,6 +115,7 @@ TEST_F(RasaFiles, AMistakeIsRefusedWithItsLine) {
       {"nlu:\n- regex: a\n  examples: |\n    - (", "line 4: `(` is not a regular expression"},
       {"nlu: []\n---\nnlu: []", "several YAML documents"},
       {"version:\u00a0'3.1'\nnlu:\n- intent: a", "line 1: this has a no-break space"},
+      {"nlu:\n- intent: a\n  examples: |\n    - note:\u00a0hi\n- b: c: d", "stopped at line 5"},
       {"nlu:\n- intent: [", "not valid YAML"}};
   for (const auto& test : files) EXPECT_TRUE(refuses([&] { read(test.first); }, test.second));
 }
