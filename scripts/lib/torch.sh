@@ -76,5 +76,6 @@ fill_torch_environment() {
     say "PyTorch's index is out of reach; downloading PyPI's wheel (0.55 GB) into $folder"
     pip_install "$folder" --no-deps "$torch" nvidia-cuda-runtime==13.2.86 nvidia-cuda-cupti==13.2.86
   fi
-  pip_install "$folder" huggingface_hub
+  # httpx2 2.19 overflows on a very long HF_HUB_ETAG_TIMEOUT, which users of a Hub mirror set.
+  pip_install "$folder" huggingface_hub 'httpx2<2.19'
 }
