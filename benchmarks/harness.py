@@ -102,7 +102,7 @@ def fastest_precision(device: str) -> str:
 
 
 def run(command: Sequence[object], environment: Mapping[str, str]) -> tuple[float, str]:
-    """Runs a process that sees one GPU at most. Returns its wall time and its standard output."""
+    """Runs a process, by default on one GPU at most. Returns its wall time and its standard output."""
     words = [str(word) for word in command]
     variables = {**os.environ, "CUDA_VISIBLE_DEVICES": first_gpu(), **environment}
     variables.pop(
