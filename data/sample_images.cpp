@@ -1,13 +1,12 @@
 #include "data/sample_images.h"
 
-#include <png.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "data/image.h"
-#include "runtime/error.h"
+#include "data/image_png.h"
 #include "runtime/random.h"
 
 namespace headroom::data {
@@ -60,10 +59,7 @@ void write_example_images(const fs::path& folder) {
     fs::create_directories(folder / shapes[kind].name);
     for (int i = 0; i < images_of_a_shape; ++i) {
       const fs::path path = folder / shapes[kind].name / fmt::format("{:03}.png", i);
-      const Image image = draw(shapes[kind], Dice(random_bits(0, Stream::example, kind, i)));
-      png_image png{.version = PNG_IMAGE_VERSION, .width = side, .height = side, .format = PNG_FORMAT_RGB};
-      if (png_image_write_to_file(&png, path.c_str(), 0, image.bytes.data(), 0, nullptr) == 0)
-        throw Failure("cannot write {}: {}", path.string(), &png.message[0]);
+      write_png(path, draw(shapes[kind], Dice(random_bits(0, Stream::example, kind, i))));
     }
   }
 }

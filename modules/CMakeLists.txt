@@ -7,7 +7,10 @@ headroom_library(formats SOURCES formats/*.cpp USES headroom_runtime)
 headroom_library(nn SOURCES nn/*.cpp USES headroom_ops)
 headroom_library(models SOURCES models/*.cpp USES headroom_nn)
 headroom_library(decode SOURCES decode/*.cpp USES headroom_nn headroom_data)
-headroom_library(train SOURCES train/*.cpp USES headroom_ops headroom_formats headroom_settings)
+headroom_library(ranks SOURCES ranks/*.cpp USES headroom_runtime third_party::gloo)
+headroom_library(report SOURCES report/*.cpp USES headroom_runtime third_party::yaml)
+headroom_library(train SOURCES train/*.cpp
+  USES headroom_report headroom_ranks headroom_ops headroom_formats headroom_settings)
 headroom_library(tasks SOURCES tasks/*/*.cpp USES headroom_train headroom_decode headroom_models)
 
 add_library(headroom_torch SHARED extension/torch_ops.cpp)
@@ -16,10 +19,12 @@ target_link_options(headroom_torch PRIVATE LINKER:--exclude-libs,ALL LINKER:--no
 
 set_source_files_properties(settings/flags.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(formats/hub.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_PYTHON="${HEADROOM_PYTHON}")
-set_source_files_properties(runtime/machine.cpp extension/torch_ops.cpp PROPERTIES
+set_source_files_properties(runtime/nvidia_driver.cpp extension/torch_ops.cpp PROPERTIES
   COMPILE_DEFINITIONS HEADROOM_TORCH_CUDA_VERSION=${TORCH_CUDA_VERSION})
 set_source_files_properties(ops/cpu/table.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(HEADROOM_CUDA_ARCHITECTURES)
   add_subdirectory(ops/cuda)
 endif()
+set_source_files_properties(tasks/doctor/checks.cpp PROPERTIES COMPILE_DEFINITIONS
+  "HEADROOM_VERSION=\"${PROJECT_VERSION}\";HEADROOM_CUDA_TOOLKIT=\"${cuda_toolkit}\";HEADROOM_CUDA_BUILT_FOR=${cuda_built_for}")

@@ -16,7 +16,9 @@ USES = {
     "formats": ["ops"],
     "models": ["nn"],
     "decode": ["nn", "data"],
-    "train": ["formats", "ops", "settings"],
+    "ranks": ["runtime"],
+    "report": ["runtime"],
+    "train": ["formats", "ops", "ranks", "report", "settings"],
     "tasks": ["train", "decode", "formats", "models", "data", "settings"],
     "app": ["tasks"],
 }

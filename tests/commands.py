@@ -3,9 +3,11 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 BIN = Path(os.environ.get("HEADROOM_BIN", Path(__file__).parents[1] / "build/bin")).resolve()
+STAND_INS = BIN.parent / "tests/stand_ins"
 DEVICE = os.environ.get("HEADROOM_TEST_DEVICE", "cpu")
 
 
@@ -43,6 +45,11 @@ class Headroom:
         pairs = [(line["step"], line[key]) for line in map(json.loads, lines) if key in line]
         assert len(dict(pairs)) == len(pairs), "a step was recorded twice"
         return dict(pairs)
+
+    def wait_for_step(self, process, step, out="run"):
+        path = self.folder / out / "metrics.jsonl"
+        while not (path.exists() and f'"step":{step},' in path.read_text()) and process.poll() is None:
+            time.sleep(0.002)
 
     def checkpoints(self, out="run"):
         return sorted((self.folder / out / "checkpoints").glob("step-*"))

@@ -42,13 +42,13 @@ std::vector<std::string> cached(std::string_view subject, const Machine& machine
 
 // `subject` names the kernel in the warning.
 bool passes(const TriedOp& op, std::string_view subject, const Kernels& candidate, at::Device device,
-            at::ScalarType type, const std::vector<TrialShape>& shapes) {
+            at::ScalarType type, const std::vector<TrialShape>& shapes, int integer_bits = 0) {
   Kernels alone = reference_kernels();
   op.adopt(alone, candidate);
   try {
     for (const TrialShape& shape : shapes) {
       const double error = trial_error(op, alone, device, type, shape);
-      if (error > trial_tolerance(type)) throw Failure("its relative error is {:.1e}", error);
+      if (error > trial_tolerance(type, integer_bits)) throw Failure("its relative error is {:.1e}", error);
     }
     return true;
   } catch (const c10::Error& error) {
@@ -83,7 +83,8 @@ const raw::KernelTable* load_cuda_table() {
   return reinterpret_cast<const raw::KernelTable* (*)()>(dlsym(library, "headroom_cuda_kernels"))();
 }
 
-std::vector<std::string> self_check(const Kernels& candidate, at::Device device, at::ScalarType type) {
+std::vector<std::string> self_check(const Kernels& candidate, at::Device device, at::ScalarType type,
+                                    int integer_bits) {
   const std::vector<TrialShape> shapes{{.lengths = {150, 1, 37},
                                         .key_lengths = {170, 66, 37},
                                         .heads = 2,
@@ -98,7 +99,7 @@ std::vector<std::string> self_check(const Kernels& candidate, at::Device device,
                                         .dropout = 0.25}};
   std::vector<std::string> rejected;
   for (const TriedOp& op : tried_ops()) {
-    if (!passes(op, fmt::format("our {} kernel", op.name), candidate, device, type, shapes))
+    if (!passes(op, fmt::format("our {} kernel", op.name), candidate, device, type, shapes, integer_bits))
       rejected.emplace_back(op.name);
   }
   return rejected;
@@ -111,18 +112,22 @@ Kernels without(Kernels candidate, const std::vector<std::string>& rejected) {
   return candidate;
 }
 
-Kernels choose_kernels(const Machine& machine) {
-  if (machine.reference_kernels) return reference_kernels();
-  if (machine.device.is_cpu())
-    return machine.type == at::kHalf ? reference_kernels()
-                                     : fused_kernels(cpu::kernel_table(), machine.integer_bits);
-
-  const raw::KernelTable* table = machine.capability >= 75 ? load_cuda_table() : nullptr;
-  if (table == nullptr) {
-    log("This build has no CUDA kernels for the {}, so it uses LibTorch's, which are slower", machine.name);
-    return reference_kernels();
+std::optional<Kernels> own_kernels(const Machine& machine) {
+  if (machine.reference_kernels) return {};
+  if (machine.device.is_cpu()) {
+    if (machine.type == at::kHalf) return {};
+    return fused_kernels(cpu::kernel_table(), machine.integer_bits);
   }
-  const Kernels candidate = fused_kernels(*table);
+  const raw::KernelTable* table = machine.capability >= 75 ? load_cuda_table() : nullptr;
+  if (table != nullptr) return fused_kernels(*table);
+  log("This build has no CUDA kernels for the {}, so it uses LibTorch's, which are slower", machine.name);
+  return {};
+}
+
+Kernels choose_kernels(const Machine& machine) {
+  const std::optional<Kernels> own = own_kernels(machine);
+  if (!own || machine.device.is_cpu()) return own.value_or(reference_kernels());
+  const Kernels& candidate = *own;
   const auto check = [&] { return self_check(candidate, machine.device, machine.type); };
   const Kernels ours = without(candidate, cached("the CUDA kernels", machine, check));
   return machine.capability == 90 && machine.type != at::kFloat ? with_cudnn(ours, machine) : ours;

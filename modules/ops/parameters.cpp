@@ -5,11 +5,18 @@
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
-#include <set>
+#include <numeric>
 
 #include "runtime/random.h"
 
 namespace headroom::ops {
+namespace {
+
+auto kind_of(const Parameters::Entry& entry) {
+  return std::tuple(entry.rate, entry.spec.decays, entry.spec.linear);
+}
+
+}  // namespace
 
 int64_t Parameters::Entry::size() const {
   // An adapter is never an output layer, and rows of padding would be most of it.
@@ -82,6 +89,28 @@ Tensor Parameters::view(const Tensor& buffer, const Entry& entry) {
   return buffer.narrow(0, entry.offset, c10::multiply_integers(entry.spec.shape)).view(entry.spec.shape);
 }
 
+std::vector<size_t> Parameters::flat_order() const {
+  std::vector<size_t> order(entries_.size());
+  std::ranges::iota(order, 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return kind_of(entries_[i]); });
+  return order;
+}
+
+std::vector<int64_t> Parameters::split(int64_t parts) const {
+  const int64_t total = trained_size();
+  std::vector<int64_t> bounds{0};
+  int64_t offset = 0;
+  for (const size_t i : flat_order()) {
+    if (offset == total) break;
+    const int64_t left = parts + 1 - std::ssize(bounds), taken = offset - bounds.back();
+    if (left > 1 && taken > 0 && taken + entries_[i].size() / 2 > (total - bounds.back()) / left)
+      bounds.push_back(offset);
+    offset += entries_[i].size();
+  }
+  bounds.resize(parts + 1, total);
+  return bounds;
+}
+
 void Parameters::allocate(at::Device device, at::ScalarType type, bool trained, bool copies) {
   // What an earlier attempt got goes first.
   flat_ = {};
@@ -94,18 +123,18 @@ void Parameters::allocate(at::Device device, at::ScalarType type, bool trained, 
 
   groups_.clear();
   int64_t offset = 0;
-  std::set<std::tuple<double, bool, bool>, std::greater<>> kinds;
-  for (const Entry& entry : entries_) kinds.emplace(entry.rate, entry.spec.decays, entry.spec.linear);
-  for (const auto& [rate, decays, linear] : kinds) {
-    const int64_t begin = offset;
-    for (Entry& entry : entries_) {
-      if (entry.rate != rate || entry.spec.decays != decays || entry.spec.linear != linear) continue;
-      entry.offset = std::exchange(offset, offset + entry.size());
-      entry.parameter = {
-          view(flat_.value, entry), flat_.copy.numel() > 0 ? view(flat_.copy, entry) : flat_.copy,
-          trained && rate > 0 ? view(flat_.gradient, entry) : Tensor(), entry.parameter.adapter};
-    }
-    if (rate > 0) groups_.push_back({begin, offset, decays, linear, rate});
+  for (const size_t i : flat_order()) {
+    Entry& entry = entries_[i];
+    const auto [rate, decays, linear] = kind_of(entry);
+    entry.offset = std::exchange(offset, offset + entry.size());
+    entry.parameter = {view(flat_.value, entry),
+                       flat_.copy.numel() > 0 ? view(flat_.copy, entry) : flat_.copy,
+                       trained && rate > 0 ? view(flat_.gradient, entry) : Tensor(), entry.parameter.adapter};
+    if (rate == 0) continue;
+    if (groups_.empty() ||
+        std::tie(groups_.back().rate, groups_.back().decays, groups_.back().linear) != kind_of(entry))
+      groups_.push_back({entry.offset, offset, decays, linear, rate});
+    groups_.back().end = offset;
   }
 }
 

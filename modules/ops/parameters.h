@@ -114,6 +114,10 @@ class Parameters {
   // Frozen parameters come last in the flat buffers, and the gradient's ends before them.
   [[nodiscard]] int64_t trained_size() const;
 
+  // Cuts the trained ones into runs of the flat buffers of much the same size. Part i is from result[i] to
+  // result[i + 1], and may be empty.
+  [[nodiscard]] std::vector<int64_t> split(int64_t parts) const;
+
   [[nodiscard]] const std::deque<Entry>& entries() const { return entries_; }
   [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
   [[nodiscard]] const Parameter& flat() const { return flat_; }
@@ -121,6 +125,8 @@ class Parameters {
   static Tensor view(const Tensor& buffer, const Entry& entry);
 
  private:
+  // Indices of the entries, as the flat buffers hold them.
+  [[nodiscard]] std::vector<size_t> flat_order() const;
   void initialise(size_t index, uint64_t seed);
 
   std::deque<Entry> entries_;

@@ -223,7 +223,8 @@ double trial_error(const TriedOp& op, const Kernels& kernels, at::Device device,
   return worst;
 }
 
-double trial_tolerance(at::ScalarType type) {
+double trial_tolerance(at::ScalarType type, int integer_bits) {
+  if (integer_bits > 0) return integer_bits == 16 ? 1e-3 : 5e-2;
   if (type == at::kFloat) return 1e-5;
   return type == at::kHalf ? 2e-3 : 1e-2;
 }

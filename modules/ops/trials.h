@@ -33,6 +33,6 @@ double trial_error(const TriedOp& op, const Kernels& kernels, at::Device device,
                    const TrialShape& shape);
 
 // The error that rounding explains.
-double trial_tolerance(at::ScalarType type);
+double trial_tolerance(at::ScalarType type, int integer_bits = 0);
 
 }  // namespace headroom::ops

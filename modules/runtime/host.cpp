@@ -27,7 +27,7 @@ std::string cpu_name() {
   return name.empty() ? "CPU" : name;
 }
 
-int64_t host_memory_available(const fs::path& root) {
+int64_t host_memory_left(const fs::path& root) {
   int64_t available = number(root / "proc/meminfo", "MemAvailable") << 10;
   // The page cache is charged to a cgroup too, but gives way.
   const auto obey = [&](const fs::path& group, const char* limit_file, const char* used_key) {
@@ -40,12 +40,22 @@ int64_t host_memory_available(const fs::path& root) {
   for (const fs::path& name : fs::path(field(root / "proc/self/cgroup", "0::")).relative_path()) {
     obey(group /= name, "memory.max", "anon ");
   }
-  return available + (number(root / "proc/self/status", "RssAnon") << 10);
+  return available;
+}
+
+int64_t host_memory_available(const fs::path& root) {
+  return host_memory_left(root) + (number(root / "proc/self/status", "RssAnon") << 10);
 }
 
 int64_t host_memory_resident() { return number("/proc/self/status", "VmRSS") << 10; }
 
 int64_t host_memory_peak() { return number("/proc/self/status", "VmHWM") << 10; }
+
+std::string host_name() { return field("/proc/sys/kernel/hostname"); }
+
+std::string boot_id() { return field("/proc/sys/kernel/random/boot_id"); }
+
+int64_t out_of_memory_kills() { return number("/proc/vmstat", "oom_kill"); }
 
 bool has_nvidia_card(const fs::path& root) {
   if (fs::exists(root / "usr/lib/wsl/lib/libcuda.so.1")) return true;

@@ -35,4 +35,8 @@ void defer_interrupts() {
 
 int pending_interrupt() { return pending; }
 
+void adopt_interrupt(int signal) {
+  if (int none = 0; signal != 0 && pending.compare_exchange_strong(none, signal)) first_seen = time(nullptr);
+}
+
 }  // namespace headroom

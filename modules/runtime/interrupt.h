@@ -9,4 +9,7 @@ void defer_interrupts();
 // The signal that came, or 0.
 int pending_interrupt();
 
+// Notes a signal that another rank got.
+void adopt_interrupt(int signal);
+
 }  // namespace headroom

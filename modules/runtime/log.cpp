@@ -3,16 +3,18 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 #include <optional>
 
+#include "runtime/placement.h"
 #include "runtime/stopwatch.h"
 
 namespace headroom {
 namespace {
 
-bool status_on_screen = false;
+std::atomic<bool> status_on_screen = false, names_rank = false;
 std::optional<Stopwatch> since_status;
 
 void write_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
@@ -20,15 +22,23 @@ void write_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(
 }  // namespace
 
 void clear_status() {
-  if (std::exchange(status_on_screen, false)) write_error("\r\033[K");
+  if (status_on_screen.exchange(false)) write_error("\r\033[K");
+}
+
+void log_always(std::string_view line) {
+  clear_status();
+  const int rank = placement().rank;
+  write_error(rank == 0 ? fmt::format("{}\n", line) : fmt::format("rank {}: {}\n", rank, line));
 }
 
 void log_line(std::string_view line) {
-  clear_status();
-  write_error(fmt::format("{}\n", line));
+  if (placement().rank == 0 || names_rank) log_always(line);
 }
 
+void start_logging_as_rank() { names_rank = true; }
+
 void show_status(std::string_view line) {
+  if (placement().rank > 0) return;
   const bool terminal = isatty(STDERR_FILENO) != 0;
   if (since_status && since_status->seconds() < (terminal ? 0.1 : 10.0)) return;
   since_status.emplace();

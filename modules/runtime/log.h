@@ -10,7 +10,11 @@
 namespace headroom {
 
 // Writes a line to standard error, above the status line if there is one.
+// A rank other than 0 would repeat what rank 0 says, so it is silent until start_logging_as_rank.
 void log_line(std::string_view line);
+void start_logging_as_rank();
+// On any rank: for errors.
+void log_always(std::string_view line);
 
 template <class... Args>
 void log(fmt::format_string<Args...> text, Args&&... args) {

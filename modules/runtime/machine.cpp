@@ -7,6 +7,7 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <dlfcn.h>
 #include <malloc.h>
+#include <omp.h>
 
 #include <charconv>
 
@@ -14,8 +15,10 @@
 #include "runtime/cpu_features.h"
 #include "runtime/error.h"
 #include "runtime/host.h"
+#include "runtime/libtorch.h"
 #include "runtime/log.h"
 #include "runtime/nvidia_driver.h"
+#include "runtime/placement.h"
 
 namespace headroom {
 namespace {
@@ -47,15 +50,19 @@ std::optional<int> wanted_gpu(const std::string& device) {
 }
 
 void open_gpu(int index, std::optional<int64_t> cap, Machine& machine) {
-  GpuProbe gpu = probe_gpu(index, HEADROOM_TORCH_CUDA_VERSION);
+  GpuProbe gpu = probe_gpu(index);
   if (gpu.problem.empty() && dlopen("libtorch_cuda.so", RTLD_NOW | RTLD_GLOBAL) == nullptr) {
     gpu.problem =
         fmt::format("LibTorch's CUDA libraries do not load ({}); scripts/run installs them", dlerror());
   }
   if (!gpu.problem.empty()) {
-    throw Failure("cannot use the GPU: {}.\nTo run on the CPU instead, much more slowly, give --device cpu",
-                  gpu.problem);
+    throw Error(gpu.full ? 3 : 1,
+                "cannot use the GPU: {}.\nTo run on the CPU instead, much more slowly, give --device cpu",
+                gpu.problem);
   }
+  if (gpu.memory && gpu.memory->free < gpu.memory->total * 3 / 4 && !gpu.memory->holders.empty())
+    log("{} of the card's memory is in use, by {}", format_bytes(gpu.memory->total - gpu.memory->free),
+        gpu.memory->holders);
   machine.device = c10::Device(c10::kCUDA, static_cast<c10::DeviceIndex>(index));
   machine.name = gpu.name;
   machine.capability = gpu.capability;
@@ -73,6 +80,9 @@ void open_gpu(int index, std::optional<int64_t> cap, Machine& machine) {
   }
   at::globalContext().lazyInitDevice(c10::kCUDA);
 }
+
+// torchrun sets OMP_NUM_THREADS to 1, whatever the computer has.
+int64_t cores() { return placement().by_torchrun ? omp_get_num_procs() : at::get_num_threads(); }
 
 std::string fastest_precision(const Machine& machine) {
   if (machine.device.is_cuda())
@@ -96,10 +106,13 @@ void set_precision(const std::string& precision, Machine& machine) {
 }  // namespace
 
 Machine open_machine(const MachineSettings& settings) {
+  check_libtorch();
   Machine machine{.reference_kernels = settings.kernels == "reference"};
   const std::optional<int> gpu = wanted_gpu(settings.device);
-  if (gpu) open_gpu(*gpu, settings.memory, machine);
-  if (settings.threads) at::set_num_threads(static_cast<int>(*settings.threads));
+  if (gpu) open_gpu(*gpu + placement().card, settings.memory, machine);
+  const int64_t sharing = placement().size > 1 ? placement().local_size : settings.ranks;
+  if (settings.threads || sharing > 1)
+    at::set_num_threads(static_cast<int>(settings.threads.value_or(std::max<int64_t>(1, cores() / sharing))));
   machine.threads = at::get_num_threads();
 
   const int64_t host_memory = host_memory_available();
@@ -111,6 +124,7 @@ Machine open_machine(const MachineSettings& settings) {
         process_overhead + thread_overhead * machine.threads + (uses_onednn ? generated_code : 0);
   }
   machine.memory = std::min(machine.memory, settings.memory.value_or(machine.memory));
+  if (!gpu) machine.memory /= sharing;
   // Even a hopeless budget lets a command get as far as saying what it needs.
   const int64_t least = host_memory_resident() + 256 * mebibyte;
   use_caching_cpu_allocator(host_memory, gpu ? host_memory : std::max(machine.memory, least));
@@ -118,13 +132,16 @@ Machine open_machine(const MachineSettings& settings) {
   return machine;
 }
 
+std::string Machine::precision() const {
+  if (integer_bits > 0) return fmt::format("int{}", integer_bits);
+  return type == c10::kFloat ? "fp32" : (type == c10::kHalf ? "fp16" : "bf16");
+}
+
 std::string Machine::describe() const {
-  std::string precision = type == c10::kFloat ? "fp32" : (type == c10::kHalf ? "fp16" : "bf16");
-  if (integer_bits > 0) precision = fmt::format("int{}", integer_bits);
   const std::string place =
       device.is_cuda() ? fmt::format("{} ({})", device.str(), name)
                        : fmt::format("cpu ({}, {} thread{})", name, threads, threads == 1 ? "" : "s");
-  return fmt::format("Device {}, precision {}, memory {}", place, precision, format_bytes(memory));
+  return fmt::format("Device {}, precision {}, memory {}", place, precision(), format_bytes(memory));
 }
 
 int64_t Machine::reserve_for_process() const {

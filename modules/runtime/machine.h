@@ -22,6 +22,7 @@ struct Machine {
   int64_t overhead = 0;  // the part of it that libraries and kernels will take as they run
   bool reference_kernels = false;
 
+  [[nodiscard]] std::string precision() const;  // as --precision names it
   [[nodiscard]] std::string describe() const;
   [[nodiscard]] int64_t peak_memory() const;
   // Call once the data is loaded. Returns the part of the budget that tensors cannot have, and keeps them

@@ -12,6 +12,7 @@ struct MachineSettings {
   std::string kernels = "auto";
   std::optional<int64_t> threads;
   std::optional<int64_t> memory;  // bytes
+  int64_t ranks = 1;              // that will share this computer's cores and memory
 };
 
 }  // namespace headroom

@@ -10,12 +10,15 @@
 
 namespace headroom {
 
+std::vector<char*> c_strings(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
+
 int run_program(const std::vector<std::string>& command) {
   std::vector<std::string> words = command;
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = c_strings(words);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

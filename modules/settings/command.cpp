@@ -13,9 +13,8 @@ namespace headroom::settings {
 namespace {
 
 int report(int status, const char* message) {
-  clear_status();
   // An interruption is no error.
-  std::fprintf(stderr, "%s%s\n", status > 128 ? "" : "error: ", message);
+  log_always(fmt::format("{}{}", status > 128 ? "" : "error: ", message));
   return status;
 }
 

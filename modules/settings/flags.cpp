@@ -17,6 +17,7 @@ std::string help_of(const Options::Entry& entry) {
   std::string help = entry.option.help;
   for (size_t i = 0; i < entry.option.choices.size(); ++i)
     help += (i == 0 ? ": " : ", ") + entry.option.choices[i];
+  if (!entry.option.alias.empty()) help += fmt::format(" [or --{}]", entry.option.alias);
   const std::string value = to_toml(entry).value_or("false");
   const bool blank = value == "false" || value == "\"\"" || value == "[]";
   return blank ? help : fmt::format("{} (default: {})", help, value);
@@ -29,13 +30,6 @@ std::string placeholder_of(const Options::Entry& entry) {
   return text ? "TEXT" : "N";
 }
 
-// Other tools spell their flags with underscores, as in --save_vocab.
-std::string with_dashes(std::string word, const std::vector<std::string>& names) {
-  std::string flag = word.substr(0, word.find('='));
-  std::ranges::replace(flag, '_', '-');
-  return std::ranges::contains(names, flag) ? word.replace(0, flag.size(), flag) : word;
-}
-
 }  // namespace
 
 Options::Options(std::string command, std::string summary)
@@ -43,6 +37,18 @@ Options::Options(std::string command, std::string summary)
 
 bool Options::given(std::string_view name) const {
   return std::ranges::any_of(entries_, [&](const Entry& e) { return e.given && e.option.name == name; });
+}
+
+std::string Options::own_name(std::string name) const {
+  std::ranges::replace(name, '_', '-');
+  const auto found = std::ranges::find(entries_, name, [](const Entry& entry) { return entry.option.alias; });
+  return found == entries_.end() || name.empty() ? name : found->option.name;
+}
+
+void Options::set(std::string_view name, const std::string& word) {
+  Entry& entry = *std::ranges::find(entries_, name, [](const Entry& each) { return each.option.name; });
+  store(entry, {word}, "--" + entry.option.name);
+  entry.given = true;
 }
 
 void Options::parse(int argc, const char* const* argv) {
@@ -71,7 +77,12 @@ void Options::parse(int argc, const char* const* argv) {
   std::vector<std::string> command(argv, argv + argc);
   std::vector<const char*> pointers;
   pointers.reserve(command.size());
-  for (std::string& word : command) pointers.push_back((word = with_dashes(word, names)).c_str());
+  for (std::string& word : command) {
+    const size_t end = std::min(word.size(), word.find('='));
+    const std::string flag = word.starts_with("--") ? "--" + own_name(word.substr(2, end - 2)) : "";
+    if (std::ranges::contains(names, flag)) word.replace(0, end, flag);
+    pointers.push_back(word.c_str());
+  }
   cxxopts::ParseResult result;
   try {
     result = parser.parse(argc, pointers.data());

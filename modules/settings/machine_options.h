@@ -14,8 +14,9 @@ inline void declare(Options& options, MachineSettings& machine) {
                                   .choices = {"auto", "fp32", "bf16", "fp16", "int16", "int8"}});
   options.add(machine.kernels,
               {.name = "kernels", .help = "Ours, or plain LibTorch", .choices = {"auto", "reference"}});
-  options.add(machine.threads,
-              {.name = "threads", .help = "CPU threads (default: one a core)", .min = 1, .max = 1024});
+  options.add(
+      machine.threads,
+      {.name = "threads", .help = "CPU threads, for each rank (default: one a core)", .min = 1, .max = 1024});
   options.add(
       machine.memory,
       {.name = "memory", .help = "Memory to stay within (default: what is free)", .unit = Unit::bytes});

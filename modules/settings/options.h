@@ -33,6 +33,7 @@ struct Option {
   std::vector<std::string> choices;
   bool positional = false;    // also takes the arguments that are not flags
   std::string if_not_stored;  // the value for a run whose run.toml does not have this option
+  std::string alias;          // another tool's name for it
 };
 
 // Thrown by Options::parse once it has answered --help or --version.
@@ -58,6 +59,8 @@ class Options {
   }
 
   void parse(int argc, const char* const* argv);
+  // As if the command had given it.
+  void set(std::string_view name, const std::string& word);
   [[nodiscard]] bool given(std::string_view name) const;
   [[nodiscard]] const std::string& command() const { return command_; }
 
@@ -78,6 +81,8 @@ class Options {
   };
 
  private:
+  // Other tools spell names with underscores, as in save_vocab, or have other names.
+  [[nodiscard]] std::string own_name(std::string name) const;
   void read_config(const fs::path& path);
 
   std::string command_;

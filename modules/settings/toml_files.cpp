@@ -64,8 +64,7 @@ void Options::read_config(const fs::path& path) {
   names.reserve(entries_.size());
   for (const Entry& entry : entries_) names.push_back(entry.option.name);
   for (const auto& [key, value] : file.as_table()) {
-    std::string name = key;
-    std::ranges::replace(name, '_', '-');
+    const std::string name = own_name(key);
     const auto found = std::ranges::find(names, name);
     if (found == names.end()) {
       throw BadInput("{}:{}: unknown key {}; did you mean {}?", path.string(), value.location().line(), key,

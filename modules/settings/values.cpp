@@ -77,10 +77,9 @@ struct Parser {
   }
 
   void operator()(bool* target) const {
-    if (words.back() != "true" && words.back() != "false") {
+    *target = words.back() == "true" || words.back() == "True";
+    if (!*target && words.back() != "false" && words.back() != "False")
       throw BadInput("{} must be true or false, not '{}'", origin, words.back());
-    }
-    *target = words.back() == "true";
   }
 
   void operator()(std::string* target) const {

@@ -81,11 +81,12 @@ std::optional<Checkpoint> find_checkpoint(const fs::path& run) {
   return {};
 }
 
-fs::path save_checkpoint(const fs::path& run, const State& state, const fs::path& previous,
+fs::path save_checkpoint(const fs::path& run, const State& state, const fs::path& previous, int64_t kept,
                          const std::function<void(const fs::path&)>& fill) {
   // Going first, the others make room on a disk that is nearly full. `previous` is known to be whole.
-  for (const fs::path& other : list_checkpoints(run, true)) {
-    if (other != previous) fs::remove_all(other);
+  for (int64_t older = 0; const fs::path& other : list_checkpoints(run, true)) {
+    const bool earlier = other < previous && !other.filename().string().starts_with('.');
+    if (other != previous && !(earlier && ++older <= kept - 2)) fs::remove_all(other);
   }
   fs::path folder = run / "checkpoints" / fmt::format("step-{:010}", state.step);
   write_folder(folder, [&](const fs::path& draft) {
@@ -95,6 +96,7 @@ fs::path save_checkpoint(const fs::path& run, const State& state, const fs::path
       json["checksums"][file.filename()] = hash_file(file);
     File(draft / "state.json", File::Mode::create).write(json.dump(1) + "\n");
   });
+  if (kept == 1 && previous != folder) fs::remove_all(previous);
   return folder;
 }
 

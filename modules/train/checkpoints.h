@@ -18,8 +18,9 @@ bool has_checkpoints(const fs::path& run);
 // The newest one whose files match their checksums. It names those that do not.
 std::optional<Checkpoint> find_checkpoint(const fs::path& run);
 
-// Writes a checkpoint, whole or not at all; `fill` writes the tensors. Of the others it keeps `previous`.
-fs::path save_checkpoint(const fs::path& run, const State& state, const fs::path& previous,
+// Writes a checkpoint, whole or not at all; `fill` writes the tensors. It leaves `kept` in all: this one,
+// then `previous` and those before it.
+fs::path save_checkpoint(const fs::path& run, const State& state, const fs::path& previous, int64_t kept,
                          const std::function<void(const fs::path&)>& fill);
 
 // Where a run's model/ came from.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "report/page.h"
 #include "runtime/error.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
@@ -17,24 +18,23 @@ std::string describe(const Score& score) {
 
 }  // namespace
 
-Loop::Loop(Task& task, const ops::Kernels& kernels, const TrainSettings& settings, const Machine& machine,
-           const RunFolder& run, State& state, Ladder& ladder)
+Loop::Loop(Task& task, Replica& replica, const TrainSettings& settings, const Machine& machine,
+           const RunFolder& run, State& state, int ranks, FlightRecorder& recorder)
     : task_(task),
       settings_(settings),
       machine_(machine),
       folder_(run.path()),
       state_(state),
-      ladder_(ladder),
-      passes_(task, kernels, machine, state_.plan, settings.seed),
-      optimizer_(kernels, task.parameters(), settings, state_),
-      metrics_(folder_, state_.metrics_bytes, task.item_name()),
+      replica_(replica),
+      recorder_(recorder),
+      idle_time_(ranks, task.faster_loading()),
+      metrics_(folder_, state_.metrics_bytes, task.item_name(), settings.print_every),
       snapshots_(folder_, task.parameters(), settings.average),
       validates_(*settings.eval_every > 0 && !task.validation_slots().empty()),
-      saved_(run.checkpoint()) {
-  if (saved_) optimizer_.load(saved_->folder);
-}
+      saved_(run.checkpoint()) {}
 
-void Loop::run() {
+void Loop::run(std::string_view plan) {
+  if (!finished()) write_file(folder_ / "plan.txt", plan);
   if (saved_ && finished()) log("This run is finished. To extend it, give a --steps above {}", state_.step);
   if (saved_ && !finished()) log("Resuming after step {}", format_count(state_.step));
   defer_interrupts();
@@ -45,8 +45,10 @@ void Loop::run() {
     throw;
   }
   if (pending_interrupt() == 0) keep_average();
-  if (pending_interrupt() == 0) return report();
-  save();
+  const bool interrupted = pending_interrupt() != 0;
+  if (interrupted) save();
+  report::write_page(folder_, report::Stage::stopped);
+  if (!interrupted) return summarise();
   throw Error(128 + pending_interrupt(), "Interrupted after step {}; the same command resumes", state_.step);
 }
 
@@ -56,16 +58,25 @@ void Loop::train() {
     update();
     review();
     if (due(*settings_.sample_every) && pending_interrupt() == 0) sample();
+    if (since_page_.seconds() >= page_interval_) refresh_page();
   }
 }
 
-// If memory runs out, drops what was loaded and summed under the old plan, and does `work` again under a new
-// one.
-void Loop::attempt(std::string_view doing, const std::function<void()>& work) {
-  ladder_.attempt(doing, work, [&] {
-    next_ = {};  // which waits for the loader
-    task_.parameters().flat().gradient.zero_();
-  });
+// It reads all the metrics, so a long run does it less often.
+void Loop::refresh_page() {
+  since_page_ = {};
+  report::write_page(folder_, report::Stage::training);
+  page_interval_ = std::max(10.0, 200 * since_page_.seconds());
+}
+
+void Loop::attempt(const char* doing, const std::function<void()>& work) {
+  recorder_.note(doing, state_.step);
+  replica_.attempt(doing, work);
+}
+
+std::optional<Score> Loop::run_validation() {
+  recorder_.note("validating", state_.step);
+  return replica_.validate();
 }
 
 bool Loop::finished() const {
@@ -84,14 +95,8 @@ void Loop::update() {
   const Stopwatch watch;
   const double rate =
       *settings_.lr * state_.schedule.factor(state_.step + 1, *settings_.warmup, settings_.schedule);
-  int64_t items = 0;
-  Optimizer::Outcome outcome{};
-  attempt("training", [&] {
-    Update loaded = next_.valid() ? next_.get() : passes_.load(state_.step);
-    next_ = std::async(std::launch::async, &Passes::load, &passes_, state_.step + 1);
-    items = loaded.count;
-    outcome = optimizer_.step(rate, passes_.accumulate(std::move(loaded), optimizer_.loss_scale()));
-  });
+  recorder_.note("training", state_.step + 1);
+  const auto [outcome, items, timing] = replica_.update(rate);
   ++state_.step;
   if (outcome.diverged) stop_diverged();
 
@@ -103,14 +108,16 @@ void Loop::update() {
       {state_.step, outcome.loss, rate, outcome.gradient_norm, items, seconds, machine_.peak_memory()},
       state_.schedule.last_step, limit - state_.seconds);
   forecast_.add(seconds, state_.schedule.last_step - state_.step, limit - state_.seconds, task_);
+  if (const auto explanation = idle_time_.add(timing, seconds)) log_line(*explanation);
 }
 
 void Loop::sample() {
-  std::string text;
-  attempt("sampling", [&] { text = passes_.sample(); });
+  recorder_.note("sampling", state_.step);
+  const std::string text = replica_.sample();
   log("Sample after step {}:", format_count(state_.step));
   fmt::print("{}\n\n", text);
   std::fflush(stdout);
+  report::add_sample(folder_, state_.step, text);
 }
 
 // Whatever follows an update. Doing it twice changes nothing, so a resumed run begins with it.
@@ -124,8 +131,7 @@ void Loop::review() {
 
 void Loop::validate() {
   const Stopwatch watch;
-  std::optional<Score> score;
-  attempt("validating", [&] { score = passes_.validate(state_.step); });
+  const std::optional<Score> score = run_validation();
   if (!score) return;
   if (!std::isfinite(score->loss)) stop_diverged();
   state_.latest = score;
@@ -166,7 +172,8 @@ void Loop::keep_average() {
   ModelOrigin mean{.step = state_.step, .averaged = snapshots_.average(state_.step)};
   if (mean.averaged == 1) return;
   if (validates_) {
-    attempt("validating", [&] { mean.validation = passes_.validate(state_.step); });
+    replica_.share_weights();
+    mean.validation = run_validation();
     if (!mean.validation) return;
     log("Validation of the mean of {} sets of weights: {}", mean.averaged, describe(*mean.validation));
     if (kept.validation && !mean.validation->beats(*kept.validation, task_.deciding_score())) return;
@@ -187,10 +194,11 @@ void Loop::save() {
   show_status(fmt::format("saving step {}", format_count(state_.step)));
   fs::path folder;
   attempt("saving", [&] {
-    folder = save_checkpoint(folder_, state_, saved_ ? saved_->folder : "", [&](const fs::path& draft) {
-      task_.save_model(draft);
-      optimizer_.save(draft);
-    });
+    folder = save_checkpoint(folder_, state_, saved_ ? saved_->folder : "", settings_.keep_checkpoints,
+                             [&](const fs::path& draft) {
+                               task_.save_model(draft);
+                               replica_.save_optimizer(draft);
+                             });
   });
   saved_ = {folder, state_};
   since_save_ = {};
@@ -208,7 +216,7 @@ void Loop::stop_diverged() const {
                 *settings_.lr, machine_.type == at::kHalf ? ", or with --precision fp32" : "");
 }
 
-void Loop::report() const {
+void Loop::summarise() const {
   if (stopped_early())
     log("Stopped early: {} validations brought no new best (--patience 0 goes on)", state_.stale);
   const ModelOrigin kept = find_model_origin(folder_).value();
@@ -216,6 +224,7 @@ void Loop::report() const {
       !kept.validation->beats(*state_.baseline, task_.deciding_score())) {
     log("warning: the model is no better on held-out data than before; try more data or a lower --lr");
   }
+  log("The report is {}", (folder_ / "report.html").string());
   log("Trained {} steps in {}. The model is in {} (step {}{}{})", format_count(state_.step),
       format_seconds(state_.seconds), (folder_ / "model").string(), format_count(kept.step),
       kept.averaged > 1 ? ", averaged" : "",

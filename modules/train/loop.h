@@ -1,13 +1,10 @@
 #pragma once
 
-#include <future>
-
 #include "runtime/stopwatch.h"
+#include "train/flight_recorder.h"
 #include "train/forecast.h"
-#include "train/ladder.h"
 #include "train/metrics.h"
-#include "train/optimizer.h"
-#include "train/passes.h"
+#include "train/replica.h"
 #include "train/run_folder.h"
 #include "train/snapshots.h"
 
@@ -16,17 +13,19 @@ namespace headroom::train {
 // Trains from `state` to the end of its schedule, and leaves the best model in the run's model/.
 class Loop {
  public:
-  // `ladder` changes the plan in `state`.
-  Loop(Task& task, const ops::Kernels& kernels, const TrainSettings& settings, const Machine& machine,
-       const RunFolder& run, State& state, Ladder& ladder);
+  Loop(Task& task, Replica& replica, const TrainSettings& settings, const Machine& machine,
+       const RunFolder& run, State& state, int ranks, FlightRecorder& recorder);
 
-  void run();
+  // `plan` is for the report.
+  void run(std::string_view plan);
 
  private:
   void train();
-  void attempt(std::string_view doing, const std::function<void()>& work);
+  void attempt(const char* doing, const std::function<void()>& work);
+  std::optional<Score> run_validation();
   void update();
   void sample();
+  void refresh_page();
   void review();
   void validate();
   void keep_model();
@@ -34,7 +33,7 @@ class Loop {
   void export_model(const ModelOrigin& origin);
   void save();
   [[noreturn]] void stop_diverged() const;
-  void report() const;
+  void summarise() const;
 
   [[nodiscard]] bool due(int64_t every) const {
     return every > 0 && (state_.step % every == 0 || finished());
@@ -50,16 +49,16 @@ class Loop {
   const Machine& machine_;
   fs::path folder_;
   State& state_;
-  Ladder& ladder_;
-  Passes passes_;
-  Optimizer optimizer_;
+  Replica& replica_;
+  FlightRecorder& recorder_;
+  IdleTime idle_time_;
   Metrics metrics_;
   Snapshots snapshots_;
   Forecast forecast_;
   bool validates_;
   std::optional<Checkpoint> saved_;
-  Stopwatch since_save_, since_validation_;
-  std::future<Update> next_;  // on its way, if valid
+  Stopwatch since_save_, since_validation_, since_page_;
+  double page_interval_ = 0;  // seconds
 };
 
 }  // namespace headroom::train

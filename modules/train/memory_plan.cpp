@@ -15,7 +15,7 @@ int64_t divide_up(int64_t x, int64_t divisor) { return (x + divisor - 1) / divis
 }  // namespace
 
 std::vector<int64_t> Planner::micro_batches() const {
-  const auto [tokens, slot] = workload_.update();
+  const auto [tokens, slot, ranks] = workload_.update();
   const int64_t least = slot > 0 ? slot : workload_.longest_slot();
   std::vector<int64_t> sizes;
   for (int64_t size = std::max(limits_.most_tokens, least);; size = std::max(least, size - size / 16 - 1)) {
@@ -63,11 +63,16 @@ Plan Planner::smallest(const std::vector<Plan>& plans) const {
   return std::ranges::min(plans, {}, [&](const Plan& plan) { return peak(plan); });
 }
 
-Plan Planner::choose() const {
+std::optional<Plan> Planner::find() const {
   for (const bool packed : {false, true}) {
     if (limits_.packed_moments.value_or(packed) != packed) continue;
-    if (const auto plan = fastest(candidates(packed), workload_.machine().memory - margin)) return *plan;
+    if (const auto plan = fastest(candidates(packed), workload_.machine().memory - margin)) return plan;
   }
+  return {};
+}
+
+Plan Planner::choose() const {
+  if (const std::optional<Plan> plan = find()) return *plan;
   refuse();
 }
 
@@ -95,6 +100,8 @@ void Planner::refuse() const {
   if (limits_.offers_lora)
     offer("give --lora 8, which trains small adapters only",
           least.total() - least.gradients * 9 / 10 - least.moments);
+  if (workload_.update().ranks > 1 && workload_.machine().device.is_cpu())
+    ways += "\n  give fewer --ranks, since they share the memory";
   ways += least.process + least.state() < budget
               ? "\n  use smaller examples: --context, --image-size, or --max-src-length and --max-tgt-length"
               : "";
@@ -109,8 +116,10 @@ std::string Planner::describe(const Plan& plan) const {
   constexpr std::array recomputed{"", ", recomputing norms and activations",
                                   ", recomputing norms and the MLPs' hidden layers",
                                   ", recomputing most of each layer"};
-  return fmt::format("{} tokens at a time{}{}{}, in about {}", format_count(plan.micro_batch),
-                     recomputed.at(static_cast<size_t>(plan.recompute)),
+  const int ranks = workload_.update().ranks;
+  return fmt::format("{}{} tokens at a time{}{}{}, in about {}",
+                     ranks > 1 ? fmt::format("{} ranks, each with ", ranks) : "",
+                     format_count(plan.micro_batch), recomputed.at(static_cast<size_t>(plan.recompute)),
                      plan.copies ? "" : ", no 16-bit copy of the weights",
                      plan.packed_moments ? ", 8-bit moments" : "", format_bytes(peak(plan)));
 }

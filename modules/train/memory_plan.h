@@ -16,8 +16,9 @@ class Planner {
  public:
   Planner(Workload workload, const PlanLimits& limits) : workload_(std::move(workload)), limits_(limits) {}
 
-  // The fastest plan that fits, with 8-bit moments only if none does without. Throws OutOfMemory if none
-  // does.
+  // The fastest plan that fits, with 8-bit moments only if none does without.
+  [[nodiscard]] std::optional<Plan> find() const;
+  // The same, but it throws OutOfMemory if there is none.
   [[nodiscard]] Plan choose() const;
   // The fastest that takes clearly less memory than `failed`, and keeps its moments; nothing if it was the
   // least.

@@ -24,9 +24,25 @@ std::vector<std::span<const Slot>> cut_evenly(std::span<const Slot> slots, int64
 
 }  // namespace
 
+std::vector<Slot> Share::of(std::span<const Slot> slots) const {
+  const int64_t total = sum_of(slots, &Slot::tokens);
+  std::vector<Slot> own;
+  for (int64_t before = 0; const Slot& slot : slots) {
+    if ((2 * before + slot.tokens) * ranks / (2 * total + 1) == rank) own.push_back(slot);
+    before += slot.tokens;
+  }
+  return own;
+}
+
 Passes::Passes(const Task& task, const ops::Kernels& kernels, const Machine& machine, const Plan& plan,
-               uint64_t seed)
-    : task_(task), kernels_(kernels), machine_(machine), plan_(plan), seed_(seed) {}
+               uint64_t seed, Pace& pace, Share share)
+    : task_(task),
+      kernels_(kernels),
+      machine_(machine),
+      plan_(plan),
+      seed_(seed),
+      pace_(pace),
+      share_(share) {}
 
 ops::Context Passes::context() const {
   return {.kernels = &kernels_,
@@ -43,11 +59,9 @@ std::vector<Batch> Passes::load_some(Parts parts) const {
 }
 
 Update Passes::load(int64_t update) const {
-  Update loaded{.slots = task_.training_slots(update)};
-  for (size_t i = 0; i < loaded.slots.size(); ++i) {
-    loaded.slots[i].key = random_bits(seed_, Stream::dropout, update, i);
-    loaded.count += loaded.slots[i].count;
-  }
+  std::vector<Slot> slots = task_.training_slots(update);
+  for (size_t i = 0; i < slots.size(); ++i) slots[i].key = random_bits(seed_, Stream::dropout, update, i);
+  Update loaded{.slots = share_.of(slots), .count = sum_of(slots, &Slot::count)};
   loaded.first = load_some(cut_evenly(loaded.slots, plan_.micro_batch));
   return loaded;
 }
@@ -64,29 +78,38 @@ ops::Tensor Passes::accumulate(Update update, double loss_scale) const {
     std::future<std::vector<Batch>> next;
     if (!rest.empty()) next = std::async(std::launch::async, &Passes::load_some, this, rest);
     for (const Batch& batch : batches) {
-      const ops::Tensor loss = task_.loss(training, batch.to(machine_.device));
-      ops::backward({loss});
-      total = total.defined() ? total.add(loss.detach()) : loss.detach();
+      const auto pass = [&] {
+        const ops::Tensor loss = task_.loss(training, batch.to(machine_.device));
+        ops::backward({loss});
+        total = total.defined() ? total.add(loss.detach()) : loss.detach();
+      };
+      pace_.compute(pass, [&] { total.item(); });
     }
-    if (next.valid()) batches = next.get();
+    if (next.valid()) pace_.load([&] { batches = next.get(); });
   }
-  return total.div(update.count);
+  return total.defined() ? total.div(update.count) : total;
 }
 
-std::optional<Score> Passes::validate(int64_t step) const {
-  const std::vector<Slot> slots = task_.validation_slots();
+std::optional<Statistics> Passes::validate() const {
+  const std::vector<Slot> slots = share_.of(task_.validation_slots());
   const auto parts = cut(slots, plan_.micro_batch);
   Statistics totals;
-  int64_t count = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
     if (pending_interrupt() != 0) return {};
     if (i > 0) show_status(fmt::format("validating: {}%", 100 * i / parts.size()));
-    const Statistics sums = task_.evaluate(context(), parts[i], task_.load(parts[i]).to(machine_.device));
+    Batch batch;
+    Statistics sums;
+    pace_.load([&] { batch = task_.load(parts[i]); });
+    pace_.compute([&] { sums = task_.evaluate(context(), parts[i], batch.to(machine_.device)); });
     totals.resize(sums.size());
     std::ranges::transform(totals, sums, totals.begin(), std::plus());
-    for (const Slot& slot : parts[i]) count += slot.count;
   }
-  return Score{step, totals[0] / static_cast<double>(count), task_.scores(totals)};
+  return totals;
+}
+
+Score Passes::score(int64_t step, const Statistics& totals) const {
+  const auto count = static_cast<double>(sum_of(task_.validation_slots(), &Slot::count));
+  return {step, totals[0] / count, task_.scores(totals)};
 }
 
 }  // namespace headroom::train

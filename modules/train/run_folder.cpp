@@ -7,6 +7,7 @@
 
 #include "runtime/error.h"
 #include "runtime/log.h"
+#include "runtime/placement.h"
 
 namespace headroom::train {
 
@@ -25,12 +26,12 @@ RunFolder::RunFolder(settings::Options& options, const TrainSettings& settings, 
     }
     return;
   }
-  if (!settings.eval_only && !settings.dry_run) {
+  if (!settings.eval_only && !settings.dry_run && placement().rank == 0) {
     lock();
     recover_folder(path_ / "model");
   }
   // A model that is named for scoring is not the one in the default folder.
-  const bool scores_another = eval_only_ && !named() && options.given("model");
+  const bool scores_another = eval_only_ && !given("out") && options.given("model");
   // A run that never saved has nothing to keep.
   if (holds_training() && !scores_another) resume();
 }

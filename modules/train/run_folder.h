@@ -18,8 +18,9 @@ class RunFolder {
   [[nodiscard]] const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
   // The model to start from: the checkpoint, or for --eval-only the best. Empty for a new run.
   [[nodiscard]] fs::path own_model() const;
-  // Whether the user named the folder.
-  [[nodiscard]] bool named() const { return options_.given("out"); }
+
+  [[nodiscard]] bool given(std::string_view option) const { return options_.given(option); }
+  [[nodiscard]] std::string settings_text() const { return options_.run_file_text({}); }
 
   // Refuses data other than the earlier run's, and otherwise says how the settings differ from its own.
   void check_data(const std::string& fingerprint) const;

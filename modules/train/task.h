@@ -19,6 +19,12 @@ struct Slot {
   uint64_t key = 0;  // set by the loop; seeds its dropout
 };
 
+inline int64_t sum_of(std::span<const Slot> slots, int64_t Slot::* field) {
+  int64_t sum = 0;
+  for (const Slot& slot : slots) sum += slot.*field;
+  return sum;
+}
+
 struct Batch {
   std::vector<ops::Packing> packings;
   ops::Tensors tensors;
@@ -97,6 +103,10 @@ class Task {
   [[nodiscard]] virtual bool offers_lora() const { return false; }
   // What to do instead of a run that would take days.
   [[nodiscard]] virtual std::string quicker_way() const { return "the same command with --max-time 8h"; }
+  // What to do if the device waits for `load`.
+  [[nodiscard]] virtual std::string faster_loading() const {
+    return "close programs that use the CPU or the disk, and keep the data and the cache on a local SSD";
+  }
   // Something for a person to judge the model by.
   [[nodiscard]] virtual std::string sample(const ops::Context& context) const = 0;
 };

@@ -15,7 +15,10 @@ void declare(settings::Options& options, TrainSettings& train) {
   options.add(train.max_time, {"max-time", "Training time in all, such as 10m", length, 1, 1e9, seconds});
   options.add(train.batch_size,
               {"batch-size", "What one update learns from; it need not fit in memory", run, 1, 1e6});
-  options.add(train.lr, {"lr", "The highest learning rate (default: to suit the model)", run});
+  options.add(train.lr, {.name = "lr",
+                         .help = "The highest learning rate (default: to suit the model)",
+                         .scope = run,
+                         .alias = "learning-rate"});
   options.add(train.warmup, {"warmup", "Updates over which the rate rises (default: to suit the run)", run});
   options.add(train.schedule, {.name = "schedule",
                                .help = "What the rate does after warm-up",
@@ -51,6 +54,13 @@ void declare(settings::Options& options, TrainSettings& train) {
   options.add(train.save_every, {"save-every", "Updates between checkpoints; 0: only by time", run});
   options.add(train.save_interval,
               {"save-interval", "The longest time between checkpoints", run, 1, 1e9, seconds});
+  options.add(train.keep_checkpoints, {.name = "keep-checkpoints",
+                                       .help = "How many of the latest are kept",
+                                       .scope = run,
+                                       .min = 1,
+                                       .alias = "max-checkpoints"});
+  options.add(train.print_every,
+              {"print-every", "Updates between lines of progress; 0: one line, rewritten"});
   options.add(train.micro_batch,
               {"micro-batch", "The most tokens computed at once (default: planned)", invocation, 1, 1e6});
   options.add(train.recompute, {.name = "recompute",
@@ -60,8 +70,16 @@ void declare(settings::Options& options, TrainSettings& train) {
                               .help = "How AdamW keeps them; auto takes int8 only if nothing else fits",
                               .scope = run,
                               .choices = {"auto", "fp32", "int8"}});
-  options.add(train.ranks,
-              {"ranks", "Processes that share each update; this version has one", invocation, 1, 1});
+  options.add(
+      train.ranks,
+      {"ranks",
+       "Processes that share each update, each with a GPU or a part of the CPU (default: all GPUs that gain)",
+       invocation, 1, 256});
+  options.add(train.rank_timeout,
+              {"rank-timeout", "All ranks stop once one has hung this long", invocation, 1, 1e6, seconds});
+  options.add(
+      train.gentle,
+      {"gentle", "Raise the load slowly and rest between passes, for a weak power supply or fan", run});
   options.add(train.dry_run,
               {"dry-run", "Print the plan, its memory and its expected time, and train nothing"});
   options.add(train.eval_only,

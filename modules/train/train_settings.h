@@ -36,10 +36,14 @@ struct TrainSettings {
   std::optional<int64_t> sample_every;
   int64_t save_every = 0;
   double save_interval = 300;  // seconds
+  int64_t keep_checkpoints = 2;
+  int64_t print_every = 0;
   std::optional<int64_t> micro_batch;
   std::string recompute = "auto";
   std::string moments = "auto";
-  int64_t ranks = 1;
+  std::optional<int64_t> ranks;
+  double rank_timeout = 40;  // seconds
+  bool gentle = false;
   bool dry_run = false;
   bool eval_only = false;
   MachineSettings machine;

@@ -7,45 +7,12 @@
 #include "runtime/host.h"
 #include "runtime/log.h"
 #include "train/loop.h"
-#include "train/memory_plan.h"
+#include "train/planning.h"
 
 namespace headroom::train {
 namespace {
 
-int64_t tokens_of(const std::vector<Slot>& slots) {
-  int64_t tokens = 0;
-  for (const Slot& slot : slots) tokens += slot.tokens;
-  return tokens;
-}
-
-Planner make_planner(Task& task, const TrainSettings& settings, const Machine& machine) {
-  std::vector<int64_t> totals;
-  UpdateSize size{.slot = task.training_slots(0).front().tokens};
-  for (const int64_t update : {0, 1, 2}) {
-    const std::vector<Slot> slots = task.training_slots(update);
-    totals.push_back(tokens_of(slots));
-    if (std::ranges::any_of(slots, [&](const Slot& slot) { return slot.tokens != size.slot; })) size.slot = 0;
-  }
-  const auto [least, most] = std::ranges::minmax(totals);
-  size.tokens = most;
-  if (least != most) size.slot = 0;
-
-  // Where updates differ in size, a little more than the first ones have, so that few are cut in two.
-  const int64_t whole = least == most ? most : most + most / 8;
-  PlanLimits limits{
-      .most_tokens = settings.micro_batch.value_or(std::min(Planner::useful_tokens(machine), whole)),
-      .offers_lora = task.offers_lora() && !settings.eval_only};
-  if (const auto* name = std::ranges::find(ops::recompute_names, settings.recompute);
-      name != ops::recompute_names.end()) {
-    limits.recompute = static_cast<ops::Recompute>(name - ops::recompute_names.begin());
-  }
-  if (settings.moments != "auto") limits.packed_moments = settings.moments == "int8";
-  MemoryNeed need = task.memory_need(machine.type);
-  if (settings.optimizer == "muon") need.per_largest_matrix = Muon::scratch_bytes;
-  return {
-      {task.parameters(), std::move(need), size, machine, machine.reserve_for_process(), !settings.eval_only},
-      limits};
-}
+constexpr int64_t nccl_memory = 256 << 20;  // its buffers on each card
 
 void fill_defaults(TrainSettings& settings, const Task& task, int64_t steps) {
   const bool timed = steps == Schedule::endless;
@@ -55,8 +22,8 @@ void fill_defaults(TrainSettings& settings, const Task& task, int64_t steps) {
   if (!settings.eval_every) {
     // A validated token costs a third of a trained one. Validation then takes a tenth of the time or less,
     // unless the run is too short to have two.
-    const int64_t thrifty =
-        1 + 10 * tokens_of(task.validation_slots()) / 3 / tokens_of(task.training_slots(0));
+    const int64_t thrifty = 1 + 10 * sum_of(task.validation_slots(), &Slot::tokens) / 3 /
+                                    sum_of(task.training_slots(0), &Slot::tokens);
     const int64_t spaced = std::max<int64_t>(thrifty, timed ? 100 : steps / 10);
     settings.eval_every = std::min(spaced, std::max<int64_t>(10, (steps + 1) / 2));
   }
@@ -72,18 +39,8 @@ void schedule(State& state, const TrainSettings& settings, int64_t steps) {
   state.stale = 0;
 }
 
-// A saved plan is kept while it fits, since another would round differently.
-void plan(State& state, const Planner& planner, const TrainSettings& settings, const Machine& machine) {
-  std::string wish = fmt::format("{}, {} tokens of {}, {} bytes", c10::DeviceTypeName(machine.device.type()),
-                                 planner.limits().most_tokens, planner.workload().longest_slot(),
-                                 settings.machine.memory.value_or(0));
-  if (settings.recompute != "auto" || settings.moments != "auto")
-    wish += fmt::format(", recompute {}, moments {}", settings.recompute, settings.moments);
-  if (std::exchange(state.planned_for, wish) != wish || !planner.fits(state.plan))
-    state.plan = planner.choose();
-}
-
-std::string summarise(const TrainSettings& settings, const Task& task, int64_t steps, std::string_view plan) {
+std::string summarise(const TrainSettings& settings, const Task& task, std::string_view plan) {
+  const int64_t steps = planned_steps(settings, task.updates_per_epoch());
   std::string length = steps == Schedule::endless
                            ? ""
                            : fmt::format("{} steps ({:.2g} epochs)", format_count(steps),
@@ -91,16 +48,6 @@ std::string summarise(const TrainSettings& settings, const Task& task, int64_t s
   if (settings.max_time) length += (length.empty() ? "" : " or ") + format_seconds(*settings.max_time);
   return fmt::format("Plan: {}, batch size {}, rate {:.2g}{}; {}", length, *settings.batch_size, *settings.lr,
                      settings.optimizer == "muon" ? " with Muon" : "", plan);
-}
-
-std::string expected_time(const Workload& workload, const ops::Kernels& kernels, const State& state,
-                          const TrainSettings& settings) {
-  const double each = Speed::measure(kernels, workload.machine(), state.plan.micro_batch, workload.width())
-                          .seconds(workload.work(state.plan));
-  const double left = std::min(each * static_cast<double>(state.schedule.last_step - state.step),
-                               settings.max_time.value_or(INFINITY) - state.seconds);
-  return fmt::format("Expected time: roughly {:.{}f} s an update, and {} for the updates that are left", each,
-                     each < 0.5 ? 3 : 1, format_seconds(std::max(0.0, left)));
 }
 
 void announce(const State& state, const TrainSettings& settings, const Machine& machine) {
@@ -119,17 +66,113 @@ void evaluate(const Passes& passes, const Task& task, RunFolder& run) {
   const bool trained = !run.own_model().empty();
   const std::optional<ModelOrigin> origin = trained ? find_model_origin(run.path()) : std::nullopt;
   const int64_t step = origin ? origin->step : run.checkpoint().value_or(Checkpoint{}).state.step;
-  const Score score = passes.validate(step).value();
+  const Score score = passes.score(step, passes.validate().value());
   if (!std::isfinite(score.loss))
     throw Failure("the loss is not a finite number: the model's weights are damaged");
   fmt::print("{}", Metrics::line_of(score));
-  if (run.named() && (!fs::exists(run.path()) || fs::is_empty(run.path()))) {
+  if (run.given("out") && (!fs::exists(run.path()) || fs::is_empty(run.path()))) {
     run.begin(task.data_fingerprint());
     Metrics(run.path(), 0, task.item_name()).add(score);
   }
 }
 
+void load_model(Task& task, const TrainSettings& settings, const Machine& machine, const State& state,
+                Ladder& ladder) {
+  ops::Parameters& parameters = task.parameters();
+  ladder.attempt("loading the model", [&] {
+    parameters.allocate(machine.device, machine.type, !settings.eval_only, state.plan.copies);
+    task.load_weights();
+    parameters.reset_adapters(settings.seed);
+  });
+}
+
+// --dry-run and --eval-only, which start no other rank.
+void inspect(Task& task, const TrainSettings& settings, const Machine& machine, RunFolder& run, State& state,
+             int ranks) {
+  if (placement().rank > 0) return;
+  const Planner planner =
+      make_planner(task, settings, machine, machine.reserve_for_process(), settings.eval_only ? 1 : ranks);
+  plan(state, planner, settings);
+  announce(state, settings, machine);
+  const ops::Kernels kernels = ops::choose_kernels(machine);
+  if (settings.dry_run) {
+    return fmt::print("{}\n{}{}\n", summarise(settings, task, planner.describe(state.plan)),
+                      planner.table(state.plan), expected_time(planner.workload(), kernels, state, settings));
+  }
+  Ladder ladder(planner, task.parameters(), state);
+  load_model(task, settings, machine, state, ladder);
+  ranks::Pulse unwatched;
+  Pace pace(unwatched, machine.device.is_cuda());
+  const Passes passes(task, kernels, machine, state.plan, settings.seed, pace);
+  ladder.attempt("validating", [&] { evaluate(passes, task, run); });
+}
+
+void check_agreement(const ranks::Ranks& ranks, const Task& task, const Machine& machine,
+                     const RunFolder& run, const State& state) {
+  const auto check = [&](std::string_view value, std::string_view fault) {
+    if (const int rank = ranks.find_dissent(value); rank > 0 && ranks.rank() == 0)
+      throw BadInput("rank {} {}", rank, fault);
+  };
+  check(task.data_fingerprint(), "has other data than rank 0; give every machine the same files");
+  check(std::to_string(state.step),
+        "does not see rank 0's checkpoint; --out must be a folder that all machines share");
+  check(machine.precision(),
+        "has chosen another precision than rank 0; give a --precision that all devices have, such as fp16 "
+        "for GPUs");
+  check(run.settings_text(), "has other settings than rank 0; give every machine the same command");
+}
+
+void explain_last_end(const fs::path& record, TrainSettings& settings, const RunFolder& run) {
+  const std::optional<Verdict> verdict = explain_unclean_end(record);
+  if (!verdict) return;
+  log_line(verdict->text);
+  if (verdict->suspects_power && !run.given("gentle") && !std::exchange(settings.gentle, true))
+    log("This run goes on with --gentle; --gentle=false gives full speed again");
+}
+
+void train(Task& task, TrainSettings& settings, Machine machine, RunFolder& run, State& state,
+           ranks::Ranks& ranks, std::vector<int> cards) {
+  check_agreement(ranks, task, machine, run, state);
+  // All plan for the rank with the least room, so one plan serves, and is saved.
+  std::array room{static_cast<double>(machine.reserve_for_process()), -static_cast<double>(machine.memory)};
+  ranks.maximum(room);
+  machine.memory = static_cast<int64_t>(-room[1]);
+  const int64_t process =
+      static_cast<int64_t>(room[0]) + (ranks.size() > 1 && machine.device.is_cuda() ? nccl_memory : 0);
+  const Planner planner = make_planner(task, settings, machine, process, ranks.size());
+  plan(state, planner, settings);
+  announce(state, settings, machine);
+  const ops::Kernels kernels = ops::choose_kernels(machine);
+  const std::string summary = summarise(settings, task, planner.describe(state.plan));
+  log_line(summary);
+
+  Ladder ladder(planner, task.parameters(), state);
+  load_model(task, settings, machine, state, ladder);
+  std::optional<Replica> replica;
+  ladder.attempt("loading the optimizer", [&] {
+    replica.emplace(task, kernels, settings, machine, state, ladder, ranks);
+    if (run.checkpoint()) replica->load_optimizer(run.checkpoint()->folder);
+  });
+  if (ranks.rank() > 0) replica->follow();
+
+  const fs::path record = run.path() / "flight.json";
+  explain_last_end(record, settings, run);
+  run.begin(task.data_fingerprint());
+  for (int& card : cards) card += machine.device.index();
+  FlightRecorder recorder(record, machine.device.is_cuda() ? cards : std::vector<int>(), "starting to train");
+  Loop(task, *replica, settings, machine, run, state, ranks.size(), recorder)
+      .run(fmt::format("{}\n{}\n{}", machine.describe(), summary, planner.table(state.plan)));
+}
+
 }  // namespace
+
+Machine open_machine(const TrainSettings& settings) {
+  MachineSettings wanted = settings.machine;
+  wanted.ranks = settings.eval_only ? 1 : settings.ranks.value_or(1);
+  Machine machine = headroom::open_machine(wanted);
+  log_line(machine.describe());
+  return machine;
+}
 
 int64_t planned_steps(const TrainSettings& settings, double updates_per_epoch) {
   const double by_epochs = std::ceil(settings.epochs.value_or(INFINITY) * updates_per_epoch);
@@ -145,34 +188,17 @@ void run_trainer(Task& task, TrainSettings& settings, const Machine& machine, Ru
   fill_defaults(settings, task, steps);
 
   State state = run.checkpoint().value_or(Checkpoint{}).state;
-  const Planner planner = make_planner(task, settings, machine);
   schedule(state, settings, steps);
-  plan(state, planner, settings, machine);
-  announce(state, settings, machine);
-  const std::string summary = summarise(settings, task, steps, planner.describe(state.plan));
-  const ops::Kernels kernels = ops::choose_kernels(machine);
-  if (settings.dry_run) {
-    return fmt::print("{}\n{}{}\n", summary, planner.table(state.plan),
-                      expected_time(planner.workload(), kernels, state, settings));
-  }
-  if (!settings.eval_only) log_line(summary);
+  const std::vector<int> cards = choose_cards(task, settings, machine);
+  const int count = std::max(placement().size, static_cast<int>(cards.size()));
+  if (settings.dry_run || settings.eval_only) return inspect(task, settings, machine, run, state, count);
+  // A run that cannot fit is refused by one process, and at once.
+  if (count > placement().size)
+    static_cast<void>(make_planner(task, settings, machine, machine.reserve_for_process(), count).choose());
 
-  ops::Parameters& parameters = task.parameters();
-  Ladder ladder(planner, parameters, state);
-  ladder.attempt("loading the model", [&] {
-    parameters.allocate(machine.device, machine.type, !settings.eval_only, state.plan.copies);
-    task.load_weights();
-    parameters.reset_adapters(settings.seed);
-  });
-  if (settings.eval_only) {
-    const Passes passes(task, kernels, machine, state.plan, settings.seed);
-    return ladder.attempt("validating", [&] { evaluate(passes, task, run); });
-  }
-  run.begin(task.data_fingerprint());
-  std::optional<Loop> loop;
-  ladder.attempt("loading the optimizer",
-                 [&] { loop.emplace(task, kernels, settings, machine, run, state, ladder); });
-  loop->run();
+  ranks::Ranks ranks(cards, machine.device, settings.rank_timeout);
+  train(task, settings, machine, run, state, ranks, cards);
+  ranks.dismiss(0);
 }
 
 }  // namespace headroom::train

@@ -24,6 +24,9 @@ Workload::Workload(const ops::Parameters& parameters, MemoryNeed need, UpdateSiz
       trains_(trains),
       all_(parameters.flat_size()),
       trained_(trains ? parameters.trained_size() : 0) {
+  const std::vector<int64_t> bounds = parameters.split(update.ranks);
+  for (int rank = 0; rank < update.ranks && trains; ++rank)
+    owned_ = std::max(owned_, bounds[rank + 1] - bounds[rank]);
   for (const auto& entry : parameters.entries()) {
     const ops::ParameterSpec& spec = entry.spec;
     if (spec.linear) {
@@ -58,7 +61,7 @@ MemoryParts Workload::memory(const Plan& plan) const {
   working += reference ? working + 4 * std::max(output_, largest_linear_) + 2 * streaming : working / 16;
 
   const int64_t moments =
-      plan.packed_moments ? 2 * trained_ + 8 * trained_ / ops::raw::PackedMoments::block : 8 * trained_;
+      plan.packed_moments ? 2 * owned_ + 8 * owned_ / ops::raw::PackedMoments::block : 8 * owned_;
   const int64_t loaded = std::min(2 * update_.tokens, 3 * batches_a_load * tokens);
   return {.process = process_,
           .weights = 4 * all_,
@@ -94,7 +97,7 @@ Work Workload::work(const Plan& plan) const {
       real(4 * need_.per_token + 2 * (kept(ops::Recompute::none) - kept(plan.recompute))) +
       (8 + 3 * element) * real(need_.classes);
   return {.multiplications = tokens * multiplications,
-          .bytes = passes * per_pass + chunks * per_chunk + tokens * per_token + 36 * real(trained_),
+          .bytes = passes * per_pass + chunks * per_chunk + tokens * per_token + 36 * real(owned_),
           .calls = passes * real(8 * layers_) + 5 * chunks};
 }
 

@@ -13,8 +13,9 @@ namespace headroom::train {
 constexpr int64_t batches_a_load = 4;
 
 struct UpdateSize {
-  int64_t tokens;    // of a usual update
+  int64_t tokens;    // of a rank's share of a usual update
   int64_t slot = 0;  // the tokens of every slot; 0 if they differ
+  int ranks = 1;
 };
 
 // Bytes, at the peak.
@@ -57,6 +58,7 @@ class Workload {
   bool trains_;
   // Counts of weights.
   int64_t all_, trained_;
+  int64_t owned_ = 0;  // the most that a rank keeps moments for
   int64_t linear_ = 0, linear_trained_ = 0, linear_adapted_ = 0, largest_linear_ = 0;
   int64_t output_ = 0, output_trained_ = 0;
   int64_t width_ = 64, layers_ = 0;

@@ -1,5 +1,8 @@
 """A run folder survives kills, full disks and mistakes."""
 
+import copy
+import itertools
+import os
 import random
 import resource
 import shutil
@@ -8,15 +11,9 @@ import time
 
 import pytest
 
-from commands import DEVICE
+from commands import DEVICE, STAND_INS
 
 LONG = ["--steps", 1000000, "--patience", 0]
-
-
-def wait_for_step(headroom, process, step):
-    path = headroom.folder / "run/metrics.jsonl"
-    while not (path.exists() and f'"step":{step},' in path.read_text()) and process.poll() is None:
-        time.sleep(0.002)
 
 
 def outcome(headroom, out):
@@ -33,31 +30,76 @@ def outcome(headroom, out):
 
 
 @pytest.mark.skipif(DEVICE != "cpu", reason="a GPU adds in no fixed order")
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_killed_at_random_moments_it_ends_bit_identical(headroom, precision):
-    flags = ["--steps", 150, "--batch-size", 3, "--dropout", 0.1, "--lr", 1e-3, "--precision", precision]
+@pytest.mark.parametrize(
+    ("precision", "ranks", "tries"), [("fp32", 1, 100), ("bf16", 1, 12), ("fp32", 2, 12)]
+)
+def test_killed_at_random_moments_it_ends_bit_identical(headroom, precision, ranks, tries):
+    steps = 10 * tries
+    flags = [
+        "--steps",
+        steps,
+        "--ranks",
+        ranks,
+        "--batch-size",
+        3,
+        "--dropout",
+        0.1,
+        "--lr",
+        1e-3,
+        "--precision",
+        precision,
+    ]
     flags += ["--eval-every", 4, "--save-every", 3, "--patience", 0]
     headroom.finetune(*flags, out="unbroken")
     chance = random.Random(1)
     kills = 0
-    for step in [*sorted(chance.sample(range(149), 14)), 150]:
+    for step in [*sorted(chance.sample(range(steps - 40), tries)), steps]:
         process = headroom.start(*headroom.training(*flags))
-        wait_for_step(headroom, process, step)
+        headroom.wait_for_step(process, step)
         time.sleep(chance.uniform(0, 0.03))
-        process.send_signal(chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]))
+        process.send_signal(signal.SIGTERM if chance.random() < 0.1 else signal.SIGKILL)
         messages = process.communicate()[1]
         assert process.returncode in [0, -9, -15, 143], messages
         kills += process.returncode != 0
     headroom.finetune(*flags)
-    assert kills >= 5
+    assert kills >= tries / 2
     assert outcome(headroom, "run") == outcome(headroom, "unbroken")
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="a GPU adds in no fixed order")
+@pytest.mark.parametrize(("fault", "status"), [(0, 1), (1, 1), (2, 137)], ids=["full", "failed", "killed"])
+def test_a_fault_at_each_step_of_saving_ends_bit_identical(headroom, fault, status):
+    flags = ["--steps", 3, "--context", 8, "--batch-size", 1, "--val-fraction", 0.002, "--threads", 1]
+    flags += ["--eval-every", 2, "--save-every", 1, "--average", 2, "--average-every", 2]
+    headroom.finetune(*flags, out="unbroken")
+    expected = outcome(headroom, "unbroken")
+    stand_in = {"LD_PRELOAD": str(STAND_INS / "libfailing_disk.so"), "STAND_IN_FAULT": str(fault)}
+
+    def survives(call):
+        out = f"run{call}"
+        spoilt = copy.copy(headroom)
+        spoilt.environment = {**headroom.environment, **stand_in, "STAND_IN_CALL": str(call)}
+        spoilt.environment["STAND_IN_FOLDER"] = str(headroom.folder / out)
+        process = spoilt.start(*spoilt.training(*flags, out=out))
+        messages = process.communicate()[1]
+        assert process.returncode in [0, status], (call, messages)
+        headroom.finetune(*flags, out=out)
+        assert outcome(headroom, out) == expected, (call, messages)
+        shutil.rmtree(headroom.folder / out)
+        return "the stand-in's fault" in messages
+
+    # CI takes every third call, another for each fault. HEADROOM_TEST_ALL=1 takes them all.
+    calls = itertools.count(1) if os.environ.get("HEADROOM_TEST_ALL") else itertools.count(1 + fault, 3)
+    last = max(itertools.takewhile(survives, calls))
+    print(f"{last} calls")
+    assert last > 100
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_a_second_process_is_refused(headroom, number):
     process = headroom.start(*headroom.training(*LONG))
     try:
-        wait_for_step(headroom, process, 2)
+        headroom.wait_for_step(process, 2)
         assert "another process" in headroom.finetune(*LONG, status=2).stderr
     finally:
         process.send_signal(number)

@@ -106,7 +106,7 @@ std::string problem(const char* error, const char* version, const char* capabili
   setenv("STAND_IN_ERROR", error, 1);
   setenv("STAND_IN_VERSION", version, 1);
   setenv("STAND_IN_CAPABILITY", capability, 1);
-  return probe_gpu(index, cuda, STAND_IN_DRIVER).problem;
+  return probe_gpu(index, cuda).problem;
 }
 
 TEST(Driver, EachFaultHasItsOwnMessage) {
@@ -120,6 +120,29 @@ TEST(Driver, EachFaultHasItsOwnMessage) {
   EXPECT_PRED2(says, problem("0", "13000", "61"), "does not support the Stand-in");
   EXPECT_PRED2(says, problem("0", "13000", "75", 0), "CPU-only");
   EXPECT_PRED2(says, problem("0", "13000", "75", 13000, 1), "no GPU 1");
+  setenv("STAND_IN_FREE", "300", 1);
+  EXPECT_EQ(problem("0", "13000", "75"),
+            "the Stand-in 75 is nearly full, with 300 MiB free of 8.0 GiB. Close python3 (process 4194400, "
+            "7.6 GiB), "
+            "Xorg (process 4194401), or choose another with --device cuda:N");
+  unsetenv("STAND_IN_FREE");
+}
+
+TEST(Driver, OnlyCardsThatCanKeepPaceAreMatched) {
+  EXPECT_EQ(problem("0", "13000", "75 86 75"), "");
+  setenv("STAND_IN_CARDS", "4", 1);
+  setenv("STAND_IN_FREE", "8000 8000 2000 7000", 1);
+  EXPECT_EQ(matching_gpus(int64_t{6000} << 20, 13000), (std::vector{0, 3}));
+  unsetenv("STAND_IN_CARDS");
+  unsetenv("STAND_IN_FREE");
+}
+
+TEST(Nvml, ReadsWhatACardMeasures) {
+  setenv("STAND_IN_WATTS", "-1", 1);
+  setenv("STAND_IN_THROTTLE", "133", 1);
+  EXPECT_EQ(read_card("0000:00:00.0")->describe(),
+            "0 of 280 W, 40 C, 1770 MHz, 0% busy, slowed by power cap and power brake");
+  EXPECT_FALSE(read_card("another"));
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-headroom_test(train SOURCES *.cpp USES headroom_train headroom_models)
+headroom_test(train SOURCES *.cpp USES headroom_train headroom_models stand_ins)

@@ -156,7 +156,8 @@ class Failures : public FolderTest {
     ToyTask task(fault);
     task.checkpoint = run.own_model();
     FailingAllocator::failures = 0;
-    run_trainer(task, settings, open_machine({.device = "cpu", .precision = precision, .threads = 1}), run);
+    run_trainer(task, settings,
+                headroom::open_machine({.device = "cpu", .precision = precision, .threads = 1}), run);
     FailingAllocator::until_failure = -1;
 
     plan = find_checkpoint(path("run"))->state.plan;

@@ -23,6 +23,12 @@ if(HEADROOM_CUDA_ARCHITECTURES STREQUAL "all")
   endif()
 endif()
 
+# For headroom-doctor.
+string(REGEX MATCHALL "[0-9]+" built_for "${CMAKE_CUDA_ARCHITECTURES}")
+list(JOIN built_for , built_for)
+set(cuda_built_for ${built_for} PARENT_SCOPE)
+set(cuda_toolkit ${CMAKE_CUDA_COMPILER_VERSION} PARENT_SCOPE)
+
 # The torch wheel's cuBLASLt is already in the process, so it comes first. A CPU-only wheel has none.
 cmake_path(SET wheels NORMALIZE "${TORCH_ROOT}/../nvidia")
 set(cublas_roots ${wheels}/cu13 ${wheels}/cublas)

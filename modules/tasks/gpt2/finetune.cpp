@@ -5,6 +5,7 @@
 #include "runtime/error.h"
 #include "runtime/log.h"
 #include "tasks/gpt2/commands.h"
+#include "tasks/gpt2/gpt2_simple.h"
 #include "tasks/gpt2/text_task.h"
 #include "tasks/tuning/tuning.h"
 #include "train/trainer.h"
@@ -21,6 +22,9 @@ struct FinetuneSettings {
   std::string model;
   std::optional<int64_t> context, layers, width, heads;
   std::optional<double> val_fraction;
+  SampleSpec samples;
+  bool freeze_embeddings = false;
+  SimpleFinetuning simple;
   TuningSettings tuning;
   train::TrainSettings train;
 };
@@ -31,13 +35,16 @@ void declare(settings::Options& options, FinetuneSettings& s) {
               {.name = "text",
                .help = "Files, folders or globs: text, CSV or JSON Lines (default: a built-in example)",
                .scope = run,
-               .positional = true});
+               .positional = true,
+               .alias = "dataset"});
   options.add(s.text.encoding, {"encoding", "Of the text files, such as windows-1252", run});
   options.add(s.text.column, {"column", "The CSV column or JSON key that holds the text", run});
-  options.add(s.model, {"model",
-                        "124M, 355M, 774M, 1558M, distilgpt2, a Hub name, a folder or a run (default: 124M, "
-                        "or from scratch the small preset mini)",
-                        fixed});
+  options.add(s.model,
+              {.name = "model",
+               .help = "124M, 355M, 774M, 1558M, distilgpt2, a Hub name, a folder or a run (default: 124M, "
+                       "or from scratch the small preset mini)",
+               .scope = fixed,
+               .alias = "model-name"});
   options.add(s.context,
               {"context", "Tokens in a training window (default: the model's)", fixed, 1, max_positions});
   options.add(s.layers, {"layers", "From scratch: how many blocks", fixed, 1, max_layers});
@@ -46,8 +53,23 @@ void declare(settings::Options& options, FinetuneSettings& s) {
   options.add(
       s.val_fraction,
       {"val-fraction", "The share held out at the end (default: 0.1, at most 65,536 tokens)", fixed, 0, 0.9});
+  options.add(s.samples.prompt,
+              {"sample-prompt", "What samples continue (default: the text's first words)", run});
+  options.add(s.samples.length, {"sample-length", "The most tokens in a sample", run, 1, 1e5});
+  options.add(s.samples.count, {.name = "samples",
+                                .help = "How many are written each time",
+                                .scope = run,
+                                .min = 1,
+                                .max = 1000,
+                                .alias = "sample-num"});
+  options.add(s.freeze_embeddings, {.name = "freeze-embeddings",
+                                    .help = "Train only the blocks",
+                                    .scope = fixed,
+                                    .if_not_stored = "false",
+                                    .alias = "only-train-transformer-layers"});
   declare(options, s.tuning);
   train::declare(options, s.train);
+  s.simple.declare(options);
 }
 
 // The last part of the first path that has no wildcard, without its extension.
@@ -92,6 +114,8 @@ models::Gpt2Config choose_config(const FinetuneSettings& s, const fs::path& fold
   if (!s.train.from_scratch && (s.layers || s.width || s.heads)) {
     throw BadInput("--layers, --width and --heads need --from-scratch: a pretrained model has its own sizes");
   }
+  if (s.train.from_scratch && s.freeze_embeddings)
+    throw BadInput("--freeze-embeddings needs a pretrained model");
   models::Gpt2Config config = random_weights && s.model == mini ? mini_config : read_gpt2_config(folder);
   config.dropout = s.train.dropout;
   if (random_weights) config.layers = s.layers.value_or(config.layers);
@@ -149,10 +173,11 @@ void gpt2_finetune(int argc, const char* const* argv) {
                             "Fine-tunes GPT-2 on your text, and leaves a model that transformers loads.");
   declare(options, s);
   options.parse(argc, argv);
+  s.simple.apply(options, s.train.batch_size);
   normalise(s);
+  s.simple.check(s.train.out);
   train::RunFolder run(options, s.train, "gpt2");
-  const Machine machine = open_machine(s.train.machine);
-  log_line(machine.describe());
+  const Machine machine = train::open_machine(s.train);
 
   const data::TextSource text = gather_text(s.text);
   const bool random_weights = s.train.from_scratch && run.own_model().empty();
@@ -168,7 +193,9 @@ void gpt2_finetune(int argc, const char* const* argv) {
 
   log("Model {}: {} parameters{}, context {}", s.model, format_count(model.parameters.count()),
       s.train.from_scratch ? " from scratch" : "", *s.context);
-  model.parameters.set_rates([&](const std::string& part) { return model.network.is_frozen(part) ? 0 : 1; });
+  model.parameters.set_rates([&](const std::string& part) {
+    return model.network.is_frozen(part) || (s.freeze_embeddings && !part.starts_with("h.")) ? 0 : 1;
+  });
   s.tuning.apply(model.parameters);
   log("Text: {} tokens, {}", format_count(corpus.size()),
       held_out > 0 ? "of which the last " + format_count(held_out) + " are held out"
@@ -180,7 +207,8 @@ void gpt2_finetune(int argc, const char* const* argv) {
                  .held_out = held_out,
                  .seed = static_cast<uint64_t>(s.train.seed),
                  .weights = random_weights ? "" : weights,
-                 .base = s.train.from_scratch ? "" : s.model});
+                 .base = s.train.from_scratch ? "" : s.model,
+                 .samples = s.samples});
   train::run_trainer(task, s.train, machine, run);
   if (!s.train.dry_run && !s.train.eval_only)
     log("To write with it: gpt2-generate {}", train::shell_word(s.train.out));

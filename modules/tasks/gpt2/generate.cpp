@@ -12,6 +12,7 @@
 #include "settings/command.h"
 #include "settings/machine_options.h"
 #include "tasks/gpt2/commands.h"
+#include "tasks/gpt2/gpt2_simple.h"
 #include "tasks/gpt2/language_model.h"
 #include "tasks/weights_room.h"
 
@@ -26,15 +27,20 @@ struct GenerateSettings {
   std::optional<int64_t> seed;
   int64_t samples = 1;
   std::vector<std::string> stops;
-  bool interactive = false;
+  bool interactive = false, include_prompt = true;
+  std::string separator = "====================", output;
+  SimpleRunName run;
   MachineSettings machine;
 };
 
 void declare(settings::Options& options, GenerateSettings& s) {
-  options.add(
-      s.model,
-      {.name = "model", .help = "A run, a model's folder, or a name such as 124M", .positional = true});
-  options.add(s.prompt, {"prompt", "The text to continue (default: the start of a document)"});
+  options.add(s.model, {.name = "model",
+                        .help = "A run, a model's folder, or a name such as 124M",
+                        .positional = true,
+                        .alias = "model-name"});
+  options.add(s.prompt, {.name = "prompt",
+                         .help = "The text to continue (default: the start of a document)",
+                         .alias = "prefix"});
   options.add(s.length, {.name = "length", .help = "The most tokens to add", .min = 1, .max = 1e7});
   options.add(s.sampling.temperature, {.name = "temperature",
                                        .help = "Higher is more varied; 0 always takes the likeliest token",
@@ -49,22 +55,34 @@ void declare(settings::Options& options, GenerateSettings& s) {
                                               .min = 0.01,
                                               .max = 100});
   options.add(s.seed, {"seed", "Makes the text repeatable (default: a new one each time)"});
-  options.add(s.samples, {.name = "samples", .help = "How many texts to write", .min = 1, .max = 1e6});
-  options.add(s.stops, {"stop", "End before this text; may be given several times"});
+  options.add(
+      s.samples,
+      {.name = "samples", .help = "How many texts to write", .min = 1, .max = 1e6, .alias = "nsamples"});
+  options.add(
+      s.stops,
+      {.name = "stop", .help = "End before this text; may be given several times", .alias = "truncate"});
+  options.add(s.include_prompt, {.name = "include-prompt",
+                                 .help = "Start each text with the prompt; =false leaves it out",
+                                 .alias = "include-prefix"});
+  options.add(s.separator, {.name = "separator", .help = "The line between texts", .alias = "sample-delim"});
+  options.add(s.output, {.name = "output",
+                         .help = "The file to write (default: standard output)",
+                         .alias = "destination-path"});
   options.add(s.interactive, {"interactive", "Continue each line of standard input"});
   settings::declare(options, s.machine);
+  s.run.declare(options);
 }
 
 void write_samples(decode::Decoder& decoder, const GenerateSettings& s, const std::string& prompt,
-                   uint64_t seed) {
+                   uint64_t seed, const std::function<void(std::string_view)>& write) {
   if (!data::is_utf8(prompt)) throw BadInput("the prompt is not valid UTF-8");
   decode::Request request{decoder.tokenizer.encode(prompt), s.length, s.sampling, s.stops};
   for (int64_t i = 0; i < s.samples; ++i) {
-    if (i > 0) settings::write_output("====================\n");
+    if (i > 0) write(s.separator.ends_with('\n') ? s.separator : s.separator + "\n");
     request.seed = random_bits(seed, i);
-    settings::write_output(prompt);
-    decode::generate(decoder, request, settings::write_output);
-    settings::write_output("\n");
+    if (s.include_prompt) write(prompt);
+    decode::generate(decoder, request, write);
+    write("\n");
   }
 }
 
@@ -82,6 +100,7 @@ void gpt2_generate(int argc, const char* const* argv) {
   settings::Options options("gpt2-generate", "Writes text with a GPT-2 model.");
   declare(options, s);
   options.parse(argc, argv);
+  s.run.apply(options, "model");
   if (s.model.empty())
     throw BadInput("name a run or a model, as in: gpt2-generate 124M --prompt 'Once upon a time'");
   const Machine machine = open_machine(s.machine);
@@ -96,9 +115,14 @@ void gpt2_generate(int argc, const char* const* argv) {
   decode::Decoder decoder = model.decoder(context);
 
   uint64_t seed = s.seed.value_or(std::random_device()());
-  if (!s.interactive) return write_samples(decoder, s, s.prompt, seed);
+  std::optional<File> file;
+  if (!s.output.empty()) file.emplace(s.output, File::Mode::create);
+  const auto write = [&](std::string_view piece) {
+    file ? file->write(piece) : settings::write_output(piece);
+  };
+  if (!s.interactive) return write_samples(decoder, s, s.prompt, seed, write);
   if (isatty(STDIN_FILENO) != 0) log("Type a prompt and Enter; Ctrl-D ends");
-  for (std::string line; ask(line);) write_samples(decoder, s, s.prompt + line, seed++);
+  for (std::string line; ask(line);) write_samples(decoder, s, s.prompt + line, seed++, write);
 }
 
 }  // namespace headroom::tasks

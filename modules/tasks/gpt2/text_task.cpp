@@ -81,16 +81,23 @@ ops::Tensor TextTask::loss(const ops::Context& context, const train::Batch& batc
   return model_.network.loss(context, batch.tensors[0], batch.tensors[1], batch.packings[0]);
 }
 
-// Continues the text's first words. The seed is always the same, so samples differ only by what was learnt.
+// The seeds are always the same, so samples differ only by what was learnt.
 std::string TextTask::sample(const ops::Context& context) const {
-  decode::Request request{
-      .prompt = std::vector<int32_t>(std::min<int64_t>(4, targets_)), .length = 120, .seed = spec_.seed};
-  corpus_.copy(0, request.prompt);
+  decode::Request request{.prompt = model_.tokenizer.encode(spec_.samples.prompt),
+                          .length = spec_.samples.length};
+  if (request.prompt.empty()) {
+    request.prompt.resize(std::min<int64_t>(4, targets_));
+    corpus_.copy(0, request.prompt);
+  }
   std::string text;
-  data::Utf8Stream characters;
-  for (const int32_t token : request.prompt) text += characters.push(model_.tokenizer.bytes(token));
   decode::Decoder decoder = model_.decoder(context);
-  decode::generate(decoder, request, [&](std::string_view piece) { text += piece; });
+  for (int64_t i = 0; i < spec_.samples.count; ++i) {
+    if (i > 0) text += "\n====================\n";
+    data::Utf8Stream characters;
+    for (const int32_t token : request.prompt) text += characters.push(model_.tokenizer.bytes(token));
+    request.seed = spec_.seed + i;
+    decode::generate(decoder, request, [&](std::string_view piece) { text += piece; });
+  }
   return text;
 }
 

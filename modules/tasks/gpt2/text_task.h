@@ -6,6 +6,11 @@
 
 namespace headroom::tasks {
 
+struct SampleSpec {
+  std::string prompt;
+  int64_t length = 120, count = 1;
+};
+
 struct TextTaskSpec {
   int64_t context;
   int64_t batch_size;
@@ -13,6 +18,7 @@ struct TextTaskSpec {
   uint64_t seed;
   std::string weights;  // a model's name or folder; empty: random
   std::string base;     // the pretrained model that the run began with; empty if none
+  SampleSpec samples;
 };
 
 // Predicts each next token in windows of a corpus. A slot's example is where its window starts.

@@ -2,6 +2,7 @@
 
 #include "data/yaml_file.h"
 #include "ops/choose_kernels.h"
+#include "report/page.h"
 #include "runtime/log.h"
 #include "settings/command.h"
 #include "tasks/nlu/commands.h"
@@ -77,7 +78,7 @@ NluConfig choose_config(NluSettings& s, const NluData& data, const fs::path& ear
 }
 
 // With no held-out examples it scores the training ones, whose errors are mostly labels that disagree.
-void report(const Interpreter& model, const NluData& data, const NluSettings& s, const Machine& machine) {
+void score(const Interpreter& model, const NluData& data, const NluSettings& s, const Machine& machine) {
   const bool held_out = !data.validation.empty();
   const std::vector<data::Utterance>& examples = held_out ? data.validation : data.train;
   const ops::Kernels kernels = ops::choose_kernels(machine);
@@ -106,8 +107,7 @@ void nlu_train(int argc, const char* const* argv) {
   const fs::path earlier = resumes || s.model.empty() ? run.own_model() : find_nlu_model(s.model);
   if (s.train.eval_only && earlier.empty())
     throw BadInput("--eval-only needs a model: name a run with --out or --model");
-  const Machine machine = open_machine(s.train.machine);
-  log_line(machine.describe());
+  const Machine machine = train::open_machine(s.train);
 
   const NluData data(s, /*only_scores=*/s.train.eval_only && !resumes);
   const bool as_it_is = resumes || s.train.eval_only;
@@ -126,9 +126,10 @@ void nlu_train(int argc, const char* const* argv) {
                 !weights.empty() && !as_it_is});
   train::run_trainer(task, s.train, machine, run);
   if (s.train.dry_run) return;
-  if (s.train.eval_only) return report(model, data, s, machine);
+  if (s.train.eval_only) return score(model, data, s, machine);
   model.load_weights(run.path() / "model");
-  report(model, data, s, machine);
+  score(model, data, s, machine);
+  report::write_page(run.path(), s.report.empty() ? report::Stage::scored : report::Stage::stopped);
   log("To try it: nlu-parse {}", train::shell_word(s.train.out));
 }
 

@@ -51,7 +51,7 @@ class Rewriter {
       result.set("embeddings", find_preset(model_)->config.shared_embeddings ? "shared" : "separate");
       result.insert({"source-end", {"false"}});
     }
-    if (flags_.their("num_gpus").value_or("1") != "1") result.set("ranks", flags_.their("num_gpus"));
+    result.set("ranks", flags_.their("num_gpus"));
     if (result["src"].empty() && !flags_.our("src") && !is_run(run_))
       throw BadInput("no training text was given; set data.train_features_file and data.train_labels_file");
 

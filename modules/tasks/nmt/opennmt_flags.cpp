@@ -30,7 +30,7 @@ const Names our_switches{"--dry-run", "--eval-only", "--from-scratch",
 const Names run_types{"train", "train_and_eval", "eval", "infer"};
 
 const std::map<std::string, std::string> refusals{
-    {"--horovod", "leave it out"},
+    {"--horovod", "give --num_gpus, or start it with torchrun"},
     {"--continue_from_checkpoint", "a run resumes from its own folder, so name that as model_dir"},
     {"export", "a run's model/ folder is a CTranslate2 model already"},
     {"average_checkpoints", "training averages by itself; set train.average_last_checkpoints or --average"},

@@ -139,8 +139,7 @@ void train_translator(NmtSettings& s, settings::Options& options) {
     s.src = s.valid_src;
     s.tgt = s.valid_tgt;
   }
-  const Machine machine = open_machine(s.train.machine);
-  log_line(machine.describe());
+  const Machine machine = train::open_machine(s.train);
 
   const bool resumes = !run.own_model().empty();
   const bool from_model = !s.model.empty() && find_preset(s.model) == nullptr;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include "data/image_set.h"
 #include "runtime/random.h"
 #include "tasks/vit/classifier.h"
@@ -49,6 +51,10 @@ class ImageTask final : public train::Task {
   [[nodiscard]] std::string deciding_score() const override { return "macro_f1"; }
   [[nodiscard]] bool has_baseline() const override { return kept_head_; }
   [[nodiscard]] bool offers_lora() const override { return !spec_.base.empty(); }
+  [[nodiscard]] std::string faster_loading() const override {
+    return fmt::format("keep a copy of the images that is at most {} pixels on a side, on a local SSD",
+                       2 * model_.framing().side);
+  }
   [[nodiscard]] std::string sample(const ops::Context& context) const override;
 
   [[nodiscard]] bool repeats_rare_classes() const { return order_.repeats(); }

@@ -1,3 +1,5 @@
+#include <sys/file.h>
+
 #include "data/sample_images.h"
 #include "formats/hub.h"
 #include "runtime/log.h"
@@ -30,6 +32,8 @@ fs::path example_folder() {
       "FOLDER");
   fs::path folder = cache_folder() / "shapes";
   fs::create_directories(cache_folder());
+  const File turn(cache_folder(), File::Mode::read);  // torchrun starts all ranks at once
+  flock(turn.descriptor(), LOCK_EX);
   if (!fs::exists(folder)) write_folder(folder, data::write_example_images);
   return folder;
 }
@@ -45,8 +49,7 @@ void vit_train(int argc, const char* const* argv) {
   options.parse(argc, argv);
   normalise(s, options);
   train::RunFolder run(options, s.train, "vit");
-  const Machine machine = open_machine(s.train.machine);
-  log_line(machine.describe());
+  const Machine machine = train::open_machine(s.train);
 
   const auto seed = static_cast<uint64_t>(s.train.seed);
   const data::ImageSet images(

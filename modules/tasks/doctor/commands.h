@@ -1,0 +1,7 @@
+#pragma once
+
+namespace headroom::tasks {
+
+void doctor(int argc, const char* const* argv);
+
+}  // namespace headroom::tasks
