@@ -4,7 +4,8 @@
 #include <ATen/ops/empty_like.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "ops/kernels.h"
+#include "ops/cpu/table.h"
+#include "ops/fixed_weights.h"
 
 namespace headroom::ops {
 namespace {
@@ -51,11 +52,14 @@ raw::Operand operand(const Tensor& matrix) {
   return {matrix.data_ptr(), matrix.stride(by_rows ? 0 : 1), !by_rows};
 }
 
+raw::Matmul raw_matmul(const MatmulCall& c, int integer_bits) {
+  return {scalar_of(c.a), scalar_of(c.out), c.a.size(0),  c.b.size(1),
+          c.a.size(1),    operand(c.a),     operand(c.b), dense(c.bias),
+          dense(c.out),   c.out.size(1),    c.accumulate, integer_bits > 8 || c.coarse ? integer_bits : 0};
+}
+
 void matmul(const Table& table, int integer_bits, const MatmulCall& c) {
-  launch(table.matmul, c.a,
-         {scalar_of(c.a), scalar_of(c.out), c.a.size(0), c.b.size(1), c.a.size(1), operand(c.a), operand(c.b),
-          dense(c.bias), dense(c.out), c.out.size(1), c.accumulate,
-          integer_bits > 8 || c.coarse ? integer_bits : 0});
+  launch(table.matmul, c.a, raw_matmul(c, integer_bits));
 }
 
 void column_sum(const Table& table, const Tensor& x, const Tensor& sums) {
@@ -201,6 +205,23 @@ Kernels fused_kernels(const raw::KernelTable& table, int integer_bits) {
           bound(squared_norm),
           bound(adamw),
           bound(likeliest)};
+}
+
+Kernels cpu_kernels_keeping(const Tensor& weights, int integer_bits) {
+  struct Kept {
+    std::mutex mutex;
+    std::map<std::tuple<const void*, int64_t, int64_t, bool, int>, cpu::KeptOperand> operands;
+  };
+  Kernels kernels = fused_kernels(cpu::kernel_table(), integer_bits);
+  kernels.matmul = [=, plain = kernels.matmul, kept = std::make_shared<Kept>()](const MatmulCall& c) {
+    if (!c.b.is_alias_of(weights)) return plain(c);
+    const raw::Matmul call = raw_matmul(c, integer_bits);
+    std::unique_lock lock(kept->mutex);
+    cpu::KeptOperand& b = kept->operands[{call.b.data, call.k, call.n, call.b.transposed, call.integer_bits}];
+    lock.unlock();
+    cpu::matmul_keeping(call, b);
+  };
+  return kernels;
 }
 
 }  // namespace headroom::ops

@@ -145,3 +145,17 @@ def test_a_time_limit_shortens_the_warm_up_and_ends_in_a_decay(nmt):
 def test_bad_settings(nmt, flags, words):
     assert words in nmt.run(*toy.training(*flags), status=2).stderr
     assert not (nmt.folder / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("length", "dropout"),
+    [
+        ([], 0.3),
+        (["--epochs", 25], 0.3),
+        (["--epochs", 12], 0.2),
+        (["--steps", 50], 0.2),
+        (["--max-time", "1h"], 0.3),
+    ],
+)
+def test_a_short_run_takes_less_dropout(nmt, length, dropout):
+    assert f"dropout {dropout}," in nmt.run(*toy.training("--dry-run", *length)).stderr

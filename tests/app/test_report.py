@@ -100,3 +100,10 @@ def test_it_shows_the_matrix_and_the_worst_pictures(headroom):
 def test_it_shows_intents_and_translations(assistant_run, toy_run):
     assert "Entities by token" in Page(assistant_run / "report.html").text
     assert "bleu" in Page(toy_run / "report.html").text
+
+
+def test_the_worst_pictures_are_not_taken_for_data(headroom):
+    pictures.write_classes(headroom.folder / "data", dict.fromkeys(pictures.COLOURS, 12))
+    pictures.train(headroom, "--steps", 1, "--lr", 0, out="data/runs/first")
+    assert list((headroom.folder / "data/runs/first/mistakes").glob("*.png"))
+    assert "Resuming" in pictures.train(headroom, "--steps", 2, out="data/runs/first").stderr

@@ -9,6 +9,7 @@
 
 #include "ops/choose_kernels.h"
 #include "ops/cpu/table.h"
+#include "ops/fixed_weights.h"
 #include "ops/graph.h"
 #include "ops/ops.h"
 #include "ops/reference/reference.h"
@@ -135,6 +136,28 @@ TEST(Fused, MultipliesInEveryLayout) {
       expect_products(fused_kernels(cpu::kernel_table()), type, 0);
     expect_products(fused_kernels(cpu::kernel_table(), 16), at::kFloat, 4e-4);
     expect_products(fused_kernels(cpu::kernel_table(), 8), at::kBFloat16, 2e-2);
+  });
+}
+
+TEST(Fused, KeptWeightsGiveTheSameProducts) {
+  if (!machine.device.is_cpu()) GTEST_SKIP();
+  as_every_cpu([] {
+    for (const auto& [type, bits, tolerance] : {std::tuple(at::kFloat, 0, 1e-5),
+                                                {at::kFloat, 16, 4e-4},
+                                                {at::kBFloat16, 0, 1e-2},
+                                                {at::kBFloat16, 8, 2e-2}}) {
+      const Tensor weights = at::randn({301, 1801}).to(type);
+      const Kernels kernels = cpu_kernels_keeping(weights, bits);
+      for (const Tensor& b : {weights.t(), weights.slice(0, 0, 70).t(), weights, weights.t().clone()}) {
+        for (const int64_t rows : {1, 40, 3}) {
+          const Tensor a = at::randn({rows, b.size(0)}).to(type), out = a.new_empty({rows, b.size(1)});
+          const Tensor expected = a.to(at::kDouble).mm(b.to(at::kDouble));
+          kernels.matmul({.a = a, .b = b, .out = out, .coarse = true});
+          EXPECT_LT((out - expected).norm().item<double>(), tolerance * expected.norm().item<double>())
+              << rows << " rows by " << b.sizes() << ", " << type << bits;
+        }
+      }
+    }
   });
 }
 

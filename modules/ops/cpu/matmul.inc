@@ -76,7 +76,7 @@ struct Blocking {
     int64_t row_parts = divide_up(call.m, own_sums ? 12 * strip_rows : 18 * strip_rows);
     int64_t column_parts = divide_up(call.n, own_sums ? 768 : 4096);
     const int64_t panels = divide_up(call.n, panel_width);
-    const bool shared = !deep && call.m * call.n * call.k >= 1 << 19;
+    const bool shared = !deep && std::max<int64_t>(call.m, 4) * call.n * call.k >= 1 << 19;
     while (shared && row_parts * column_parts % threads != 0 && row_parts * column_parts < 8 * threads) {
       const bool wide = call.n / column_parts >= call.m / row_parts;
       ++(wide && column_parts < panels ? column_parts : row_parts);
@@ -98,10 +98,39 @@ Upcoming upcoming(Matrix<T> a, int64_t rows, int64_t depth) {
   return {reinterpret_cast<const char*>(a.data), a.stride * size, depth * size, rows};
 }
 
+// A product's right operand, and the same already packed if it has been kept.
+template <class Format>
+struct Right {
+  Matrix<typename Format::Source> matrix;
+  std::optional<Packed> packed;
+
+  // `row` starts a block of scales, and `column` a panel.
+  [[nodiscard]] Right from(int64_t row, int64_t column) const {
+    if (!packed) return {matrix.from(row, column)};
+    Packed rest = packed->from(column);
+    rest.data += row / Format::per_word * rest.step();
+    if (rest.units != nullptr) rest.units += row / scale_block * rest.unit_stride;
+    if (rest.corrections != nullptr) rest.corrections += row / scale_block * rest.unit_stride * word_bytes;
+    return {matrix.from(row, column), rest};
+  }
+
+  static Right of(const raw::Matmul& call, KeptOperand* kept) {
+    const auto matrix = matrix_of<typename Format::Source>(call.b);
+    if (kept == nullptr) return {matrix};
+    using Store = std::pair<Packer<Format>, Packed>;
+    std::call_once(kept->made, [&]() HWY_ATTR {
+      const auto store = std::make_shared<Store>();
+      store->second = store->first.right(matrix, call.k, call.n);
+      kept->packed = store;
+    });
+    return {matrix, static_cast<const Store*>(kept->packed.get())->second};
+  }
+};
+
 // One step along the reduction: out = a[rows, depth] b[depth, width].
 template <class Format, class T>
-void multiply_step(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_t width, const Output& out,
-                   int64_t cached_columns) {
+void multiply_step(Matrix<T> a, const Right<Format>& b, int64_t rows, int64_t depth, int64_t width,
+                   const Output& out, int64_t cached_columns) {
   thread_local Packer<Format> left_packer, right_packer;
   const bool in_place = Packer<Format>::is_packed(a, depth);
   const bool kept = in_place || width > cached_columns;  // else each strip takes the last one's memory
@@ -109,7 +138,8 @@ void multiply_step(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_
       in_place ? Packer<Format>::in_place(a) : left_packer.reserve_left(a, kept ? rows : strip_rows, depth);
   for (int64_t column = 0; column < width; column += cached_columns) {
     const int64_t columns = std::min(cached_columns, width - column);
-    const Packed right = right_packer.right(b.from(0, column), depth, columns);
+    const Packed right =
+        b.packed ? b.packed->from(column) : right_packer.right(b.matrix.from(0, column), depth, columns);
     const bool packs = !in_place && column == 0;
     for (int64_t row = 0; row < rows; row += strip_rows) {
       const int64_t count = std::min(strip_rows, rows - row), next = std::min(strip_rows, rows - row - count);
@@ -117,8 +147,8 @@ void multiply_step(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_
       if (packs) Packer<Format>::fill_left(left, a.from(row, 0), count, depth);
       Upcoming ahead;
       if (next == 0) {
-        if (column + columns < width)
-          ahead = upcoming(b.from(0, column + columns).t(),
+        if (column + columns < width && !b.packed)
+          ahead = upcoming(b.matrix.from(0, column + columns).t(),
                            std::min(cached_columns, width - column - columns), depth);
       } else if (packs || in_place) {
         ahead = upcoming(a.from(row + count, 0), next, depth);
@@ -132,8 +162,8 @@ void multiply_step(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_
 
 // out = a[rows, depth] b[depth, width], on this thread.
 template <class Format, class T>
-void multiply_block(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64_t width, const Output& out,
-                    const Blocking& blocking) {
+void multiply_block(Matrix<T> a, const Right<Format>& b, int64_t rows, int64_t depth, int64_t width,
+                    const Output& out, const Blocking& blocking) {
   thread_local Scratch scratch;
   Output sums = out;
   if (out.narrow && depth > blocking.step) {
@@ -150,11 +180,13 @@ void multiply_block(Matrix<T> a, Matrix<T> b, int64_t rows, int64_t depth, int64
 }
 
 template <class Format>
-void matmul_in(const raw::Matmul& call) {
+void matmul_in(const raw::Matmul& call, KeptOperand* kept) {
   using T = Format::Source;
   if (call.m == 0 || call.n == 0) return;
-  if (call.k == 0 || (call.m <= 4 && !call.a.transposed && call.b.transposed))
-    return matmul_few_rows<T>(call);
+  // With few rows the time goes in reading b, and kept integers are half its size.
+  const bool few_rows = call.m <= 4 && !call.a.transposed && call.b.transposed;
+  if (call.k == 0 || (few_rows && !(Format::scaled && kept != nullptr))) return matmul_few_rows<T>(call);
+  const auto b = Right<Format>::of(call, kept);
   const Blocking blocking(call, Format::per_word, Format::scaled ? scale_block : 32);
   const int64_t down = divide_up(call.m, blocking.rows), across = divide_up(call.n, blocking.columns);
   const int64_t layers = divide_up(call.k, blocking.depth), size = call.m * call.n;
@@ -168,7 +200,7 @@ void matmul_in(const raw::Matmul& call) {
     thread_local Scratch bias;
     const Output out = layer == 0 ? output_of<T>(call, top, left, width, bias.get<float>(width))
                                   : Output::of(later_layers + (layer - 1) * size, call.n).from(top, left);
-    multiply_block<Format>(matrix_of<T>(call.a).from(top, k), matrix_of<T>(call.b).from(k, left),
+    multiply_block<Format>(matrix_of<T>(call.a).from(top, k), b.from(k, left),
                            std::min(blocking.rows, call.m - top), std::min(blocking.depth, call.k - k), width,
                            out, blocking);
   });
@@ -183,8 +215,13 @@ void matmul_in(const raw::Matmul& call) {
 }
 
 template <class T>
-void matmul(const raw::Matmul& call) {
+void matmul_with(const raw::Matmul& call, KeptOperand* kept) {
   constexpr bool wide = std::is_same_v<T, float>;
-  if (call.integer_bits != (wide ? 16 : 8)) return matmul_in<PlainFormat<T>>(call);
-  matmul_in<std::conditional_t<wide, Int16Format, Int8Format>>(call);
+  if (call.integer_bits != (wide ? 16 : 8)) return matmul_in<PlainFormat<T>>(call, kept);
+  matmul_in<std::conditional_t<wide, Int16Format, Int8Format>>(call, kept);
+}
+
+template <class T>
+void matmul(const raw::Matmul& call) {
+  matmul_with<T>(call, nullptr);
 }

@@ -10,6 +10,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
@@ -63,6 +64,10 @@ void by_type(const Arguments& arguments, void* /*stream*/) {
 
 #define HEADROOM_TYPED(Arguments, kernel) .kernel = by_type<raw::Arguments, kernel<float>, kernel<Bf16>>
 
+void matmul_kept(const raw::Matmul& call, KeptOperand& b) {
+  (call.type == Scalar::f32 ? matmul_with<float> : matmul_with<Bf16>)(call, &b);
+}
+
 const raw::KernelTable* table() {
   static const raw::KernelTable kernels{
       HEADROOM_TYPED(Matmul, matmul),
@@ -92,11 +97,14 @@ HWY_AFTER_NAMESPACE();
 namespace headroom::ops::cpu {
 
 HWY_EXPORT(table);
+HWY_EXPORT(matmul_kept);
 
 const raw::KernelTable& kernel_table() {
   if (!cpu_features().avx512) hwy::DisableTargets(HWY_AVX3);
   return *HWY_DYNAMIC_DISPATCH(table)();
 }
+
+void matmul_keeping(const raw::Matmul& call, KeptOperand& b) { HWY_DYNAMIC_DISPATCH(matmul_kept)(call, b); }
 
 }  // namespace headroom::ops::cpu
 #endif

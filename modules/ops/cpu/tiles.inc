@@ -126,6 +126,8 @@ struct TileKernel {
     const int64_t a_step = tile.a.step();
     const char* b = tile.b.line(tile.column) + first * b_step;
     for (int64_t at = first * a_step; at != end * a_step; at += a_step, b += b_step) {
+      // A single row uses each of b's lines once, so it waits for memory unless they are asked for early.
+      if constexpr (Rows == 1) __builtin_prefetch(b + 2048);
       hn::Vec<WordTag> right[Vectors];
       unrolled<Vectors>([&](int j) HEADROOM_INLINED { right[j] = load_words(b + j * lanes * word_bytes).v; });
       unrolled<Rows>([&](int i) HEADROOM_INLINED {
@@ -196,8 +198,10 @@ void multiply_tiles(Product product) {
         run_tile<Format, Native, tall, 2>(tile);
       } else if (rows > low) {
         run_tile<Format, Native, usual, tile_vectors>(tile);
-      } else {
+      } else if (rows > 1) {
         run_tile<Format, Native, low, tile_vectors>(tile);
+      } else {
+        run_tile<Format, Native, 1, tile_vectors>(tile);
       }
     }
   }

@@ -108,8 +108,11 @@ void gpt2_generate(int argc, const char* const* argv) {
 
   const fs::path folder = formats::find_model(s.model);
   LanguageModel model(read_gpt2_config(folder), data::ByteBpe(folder));
-  const ops::Kernels kernels = ops::choose_kernels(machine);
-  allocate_to_run(model.parameters, machine);
+  ops::Kernels kernels = ops::choose_kernels(machine);
+  const int64_t room = allocate_to_run(model.parameters, machine);
+  // One row gains only from the smaller weights, and repays packing them after some 40 tokens.
+  if (machine.integer_bits == 16 && (s.interactive || s.samples * s.length > 40))
+    keep_weights_packed(kernels, model.parameters, machine, room);
   model.load_weights(folder);
   const ops::Context context{.kernels = &kernels, .type = machine.type};
   decode::Decoder decoder = model.decoder(context);

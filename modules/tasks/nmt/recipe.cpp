@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "runtime/placement.h"
 #include "tasks/nmt/presets.h"
 #include "train/schedule.h"
 #include "train/trainer.h"
@@ -15,7 +16,22 @@ namespace {
 constexpr int64_t medium_corpus = 100'000, large_corpus = 1'000'000;  // pairs
 constexpr int64_t usual_batch = 4096;                                 // tokens
 
+double expected_epochs(const NmtSettings& s, const Situation& situation) {
+  const train::TrainSettings& train = s.train;
+  const auto tokens = static_cast<double>(situation.target_tokens);
+  const double epoch = s.batch_unit == "tokens" ? tokens : static_cast<double>(situation.pairs);
+  const auto steps = static_cast<double>(train.steps.value_or(train::Schedule::endless));
+  return std::min({train.epochs.value_or(INFINITY), steps * static_cast<double>(*train.batch_size) / epoch,
+                   train.max_time.value_or(INFINITY) * situation.speed / tokens});
+}
+
 }  // namespace
+
+// Machines under torchrun may differ, and must all choose the same.
+double usual_speed(const Machine& machine, int64_t ranks) {
+  if (!machine.device.is_cpu() || placement().by_torchrun) return INFINITY;
+  return static_cast<double>(machine.threads * ranks) * (machine.type == c10::kBFloat16 ? 12'000 : 4'000);
+}
 
 std::string suitable_preset(int64_t pairs) {
   if (pairs < medium_corpus) return "transformer-mini";
@@ -40,7 +56,11 @@ void choose_batch_and_dropout(NmtSettings& s, const settings::Options& options, 
   }
   const bool small = situation.pairs < medium_corpus;
   const bool overfits = small && !situation.example && !situation.fine_tunes;
-  if (!situation.resumes && !options.given("dropout") && !overfits) train.dropout = 0.1;
+  if (!situation.resumes && !options.given("dropout")) {
+    // A short run has little time to overfit.
+    if (expected_epochs(s, situation) < 20) train.dropout = 0.2;
+    if (!overfits) train.dropout = 0.1;
+  }
   const double inner = small ? 0 : std::min(train.dropout, 0.1);
   if (!s.attention_dropout) s.attention_dropout = inner;
   if (!s.ffn_dropout) s.ffn_dropout = inner;

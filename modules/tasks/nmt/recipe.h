@@ -4,12 +4,16 @@
 // 2.6M-parameter model, 10,000 joint subwords, 4,096 tokens an update, dropout 0.3, and a rate of 5e-3 after
 // 2,000 updates.
 
+#include "runtime/machine.h"
 #include "tasks/nmt/nmt_settings.h"
 
 namespace headroom::tasks {
 
 std::string suitable_preset(int64_t pairs);
 int64_t suitable_vocabulary_size(int64_t pairs);
+
+// For Situation::speed: that of the smallest preset on a CPU, and otherwise infinity.
+double usual_speed(const Machine& machine, int64_t ranks);
 
 struct Situation {
   int64_t pairs;
@@ -18,6 +22,7 @@ struct Situation {
   bool fine_tunes;  // an earlier model
   bool validates;
   bool resumes;  // so each setting already has the run's value
+  double speed;  // target tokens a second, roughly
 };
 
 // These fill in what was not given. The first comes before the model and the batches are made.

@@ -168,7 +168,8 @@ void train_translator(NmtSettings& s, settings::Options& options) {
                             .example = s.src.empty(),
                             .fine_tunes = from_model && !s.train.from_scratch,
                             .validates = !validation.empty(),
-                            .resumes = resumes};
+                            .resumes = resumes,
+                            .speed = usual_speed(machine, s.train.ranks.value_or(1))};
   if (s.model == "transformer-mini") train::prefer_muon(options, s.train);
   choose_batch_and_dropout(s, options, situation);
   const data::PairBatches batches(corpus, {.size = *s.train.batch_size,

@@ -136,8 +136,9 @@ void nmt_translate(int argc, const char* const* argv) {
 
   const TranslationConfig config = read_translation_config(folder);
   TranslationModel model(config, data::PairTokenizer::load(folder));
-  const ops::Kernels kernels = ops::choose_kernels(machine);
-  const int64_t room = allocate_to_run(model.parameters, machine);
+  ops::Kernels kernels = ops::choose_kernels(machine);
+  const int64_t room =
+      keep_weights_packed(kernels, model.parameters, machine, allocate_to_run(model.parameters, machine));
   const TranslatorSpec spec{.search = s.search,
                             .sampling = s.sample ? std::optional(s.sampling) : std::nullopt,
                             .seed = static_cast<uint64_t>(s.seed),
