@@ -68,7 +68,7 @@ std::optional<std::string> Children::find_ended() const {
 
 std::optional<std::string> find_piped_argument() {
   for (const std::string& word : own_command()) {
-    const std::string path = word.starts_with("--") ? word.substr(word.find('=') + 1) : word;
+    std::string path = word.starts_with("--") ? word.substr(word.find('=') + 1) : word;
     std::error_code no_path;
     if (path == "/dev/stdin" || fs::is_fifo(path, no_path)) return path;
   }

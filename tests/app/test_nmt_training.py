@@ -25,7 +25,7 @@ def test_raw_text_needs_no_other_setting(nmt):
         "transformer-mini",
         "shared embeddings",
         "subwords",
-        "dropout 0.3",
+        "dropout 0.2",
         "146 pairs for validation",
         "149 held out",  # with those that have the same source
     ]:

@@ -33,19 +33,19 @@ double run_mlp(const ops::Context& context, const Machine& machine, int64_t hidd
   const ops::Tensor x = at::randn({tokens, width}).to(machine.device, machine.type);
 
   const Stopwatch watch;
-  double passes = 0;
+  int64_t passes = 0;
   for (; (passes == 0 || watch.seconds() < seconds) && pending_interrupt() == 0; ++passes) {
     const ops::Tensor active =
         ops::bias_activation(context, ops::linear(context, x, up, {}), bias, ops::Activation::gelu_erf);
     ops::backward({ops::linear(context, active, down, {})}, {x});
-    if (std::fmod(passes, 16) == 15) bias.gradient[0].item();  // keeps a GPU's queue short
+    if (passes % 16 == 15) bias.gradient[0].item();  // keeps a GPU's queue short
   }
   if (!std::isfinite(parameters.flat().gradient.sum().item<double>()))
     throw Failure(
         "at {} units the result is not finite, so the device computes wrongly under load; undo any "
         "overclocking",
         hidden);
-  return passes * 10 * static_cast<double>(tokens * width * hidden) / watch.seconds();
+  return 10 * static_cast<double>(passes * tokens * width * hidden) / watch.seconds();
 }
 
 }  // namespace
