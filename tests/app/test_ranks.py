@@ -86,9 +86,8 @@ def test_one_two_and_three_ranks_agree(headroom, trainer, precision, of_gradient
         ]
     for ranks in [2, 3]:
         error = float((gradients[ranks] - gradients[1]).norm() / gradients[1].norm())
-        print(
-            f"{ranks} ranks: gradient {error:.1e}, losses {max(abs(a / b - 1) for a, b in zip(losses[ranks], losses[1], strict=True)):.1e}"
-        )
+        apart = max(abs(a / b - 1) for a, b in zip(losses[ranks], losses[1], strict=True))
+        print(f"{ranks} ranks: gradient {error:.1e}, losses {apart:.1e}")
         assert error < of_gradient
         assert losses[ranks] == pytest.approx(losses[1], rel=of_loss)
 
