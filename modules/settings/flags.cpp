@@ -7,6 +7,7 @@
 #include <map>
 
 #include "runtime/error.h"
+#include "runtime/process.h"
 #include "settings/options.h"
 #include "settings/values.h"
 
@@ -75,17 +76,14 @@ void Options::parse(int argc, const char* const* argv) {
                        "FILE")("h,help", "Show this help")("version", "Show the version");
 
   std::vector<std::string> command(argv, argv + argc);
-  std::vector<const char*> pointers;
-  pointers.reserve(command.size());
   for (std::string& word : command) {
     const size_t end = std::min(word.size(), word.find('='));
     const std::string flag = word.starts_with("--") ? "--" + own_name(word.substr(2, end - 2)) : "";
     if (std::ranges::contains(names, flag)) word.replace(0, end, flag);
-    pointers.push_back(word.c_str());
   }
   cxxopts::ParseResult result;
   try {
-    result = parser.parse(argc, pointers.data());
+    result = parser.parse(argc, c_strings(command).data());
   } catch (const std::exception& error) {
     throw BadInput("{}; see --help", error.what());
   }

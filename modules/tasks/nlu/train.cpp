@@ -4,6 +4,7 @@
 #include "ops/choose_kernels.h"
 #include "report/page.h"
 #include "runtime/log.h"
+#include "runtime/process.h"
 #include "settings/command.h"
 #include "tasks/nlu/commands.h"
 #include "tasks/nlu/nlu_scores.h"
@@ -14,10 +15,8 @@
 namespace headroom::tasks {
 namespace {
 
-void parse(settings::Options& options, const std::vector<std::string>& words) {
-  std::vector<const char*> pointers(words.size());
-  std::ranges::transform(words, pointers.begin(), &std::string::c_str);
-  options.parse(static_cast<int>(pointers.size()), pointers.data());
+void parse(settings::Options& options, std::vector<std::string> words) {
+  options.parse(static_cast<int>(words.size()), c_strings(words).data());
 }
 
 // The command, with the flags that Rasa's config.yml stands for where it does not give them itself.

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "runtime/log.h"
+#include "runtime/process.h"
 #include "settings/values.h"
 #include "tasks/nmt/commands.h"
 #include "tasks/nmt/opennmt_flags.h"
@@ -178,11 +179,10 @@ std::vector<std::string> rewrite(NmtProgram& program, std::vector<std::string> w
 }  // namespace
 
 void run_nmt(NmtProgram program, int argc, const char* const* argv) {
-  const std::vector<std::string> words = rewrite(program, {argv + 1, argv + argc});
-  std::vector<const char*> pointers{argv[0]};
-  for (const std::string& word : words) pointers.push_back(word.c_str());
-  (program == NmtProgram::train ? nmt_train : nmt_translate)(static_cast<int>(pointers.size()),
-                                                             pointers.data());
+  std::vector<std::string> words = rewrite(program, {argv + 1, argv + argc});
+  words.insert(words.begin(), argv[0]);
+  (program == NmtProgram::train ? nmt_train : nmt_translate)(static_cast<int>(words.size()),
+                                                             c_strings(words).data());
 }
 
 }  // namespace headroom::tasks
