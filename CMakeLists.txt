@@ -31,7 +31,15 @@ if(CCACHE)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+if(SKBUILD)
+  set(HEADROOM_PYTHON ${Python_EXECUTABLE} CACHE STRING "")
+endif()
 include(third_party/dependencies.cmake)
+if(SKBUILD)
+  include(packaging/wheel.cmake)
+else()
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # installed commands find the torch that they were built with
+endif()
 
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/modules)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
@@ -46,11 +54,16 @@ function(headroom_library name)
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   add_library(headroom_${name} STATIC ${sources})
   target_link_libraries(headroom_${name} PUBLIC ${arg_USES})
+  target_compile_features(headroom_${name} PUBLIC cxx_std_23)
+  set_target_properties(headroom_${name} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS headroom_${name} EXPORT modules
+    DESTINATION lib COMPONENT development INCLUDES DESTINATION include/headroom)
 endfunction()
 
 add_subdirectory(modules)
 add_subdirectory(data)
 add_subdirectory(app)
+add_subdirectory(packaging)
 
 if(HEADROOM_TESTS)
   enable_testing()

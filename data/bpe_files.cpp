@@ -76,8 +76,7 @@ class Reader {
       }
       read_configuration();
     } catch (const json::exception& error) {
-      const std::string_view what = error.what();
-      throw BadInput("{} is not the JSON expected: {}", path_.string(), what.substr(what.find(']') + 2, 200));
+      refuse_json(path_, error);
     }
     std::ranges::sort(files_.added, [](const AddedToken& a, const AddedToken& b) {
       return std::pair(b.text.size(), a.id) < std::pair(a.text.size(), b.id);
@@ -93,7 +92,9 @@ class Reader {
     return files_.contents.at(name);
   }
 
-  json open_if_present(const char* name) { return has(name) ? json::parse(open(name)) : json::object(); }
+  std::string_view open_json(const char* name) { return unless_too_deep(open(name), folder_ / name); }
+
+  json open_if_present(const char* name) { return has(name) ? json::parse(open_json(name)) : json::object(); }
 
   void require(bool condition, std::string_view otherwise) const {
     if (!condition) {
@@ -184,7 +185,7 @@ class Reader {
       merges += value.get_ref<const std::string&>();
       return false;
     };
-    const json tokenizer = json::parse(open("tokenizer.json"), take);
+    const json tokenizer = json::parse(open_json("tokenizer.json"), take);
     check_pipeline(tokenizer);
     add_merges(merges);
     for (const json& token : member(tokenizer, "added_tokens")) add_special(token, token.at("id"));
@@ -209,7 +210,7 @@ class Reader {
       if (depth == 1) add_word(event, value);
       return depth == 0;
     };
-    require(json::parse(open("vocab.json"), take).is_object(), "it does not map tokens to ids");
+    require(json::parse(open_json("vocab.json"), take).is_object(), "it does not map tokens to ids");
     const std::string& merges = open("merges.txt");
     require(is_utf8(merges), "it is not UTF-8");
     add_merges(merges);
@@ -219,7 +220,7 @@ class Reader {
     json config = open_if_present("tokenizer_config.json");
     require(!is_set(member(config, "add_prefix_space")), "it has add_prefix_space set");
     for (const auto& [id, token] : member(config, "added_tokens_decoder").items()) {
-      add_special(token, json::parse(id));
+      add_special(token, json::parse(unless_too_deep(id, path_)));
     }
     // Without it, transformers needs the model's config.json to choose a class.
     config.emplace("tokenizer_class", "GPT2Tokenizer");

@@ -1,8 +1,8 @@
 #include "data/json_rows.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "runtime/json.h"
 #include "runtime/log.h"
 
 namespace headroom::data {

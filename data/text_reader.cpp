@@ -168,6 +168,16 @@ bool TextReader::line_ready() const {
          (raw_is_new_ && raw_.contains('\n')) || file_.ready();
 }
 
+std::string read_text(const fs::path& path, std::string encoding, size_t most_bytes) {
+  TextReader reader(path, std::move(encoding), LoneReturn::ends_line);
+  std::string text;
+  for (std::string_view block; !(block = reader.next_block()).empty();) {
+    if ((text += block).size() > most_bytes)
+      throw BadInput("{} is over {} MiB, too large for a file of its kind", path.string(), most_bytes >> 20);
+  }
+  return text;
+}
+
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view spaces = " \t\n\v\f\r";
   text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));

@@ -61,6 +61,9 @@ class TextReader {
   int64_t line_number_ = 0;
 };
 
+// All of a small file. One of over `most_bytes` is a BadInput.
+std::string read_text(const fs::path& path, std::string encoding, size_t most_bytes);
+
 // Without the ASCII white space at either end.
 std::string_view trimmed(std::string_view text);
 

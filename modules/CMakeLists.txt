@@ -16,6 +16,7 @@ headroom_library(tasks SOURCES tasks/*/*.cpp USES headroom_train headroom_decode
 add_library(headroom_torch SHARED extension/torch_ops.cpp)
 target_link_libraries(headroom_torch PRIVATE headroom_ops)
 target_link_options(headroom_torch PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+install(TARGETS headroom_torch DESTINATION lib COMPONENT commands)
 
 set_source_files_properties(settings/flags.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(formats/hub.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_PYTHON="${HEADROOM_PYTHON}")

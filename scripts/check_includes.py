@@ -22,7 +22,7 @@ USES = {
     "tasks": ["train", "decode", "formats", "models", "data", "settings"],
     "app": ["tasks"],
 }
-UNRESTRICTED = {"tests", "benchmarks"}
+UNRESTRICTED = {"tests", "benchmarks", "examples"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 
 

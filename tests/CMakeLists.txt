@@ -9,6 +9,10 @@ function(headroom_test name)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()
 
+# For lint. The test builds it against the installed package.
+add_executable(tagger EXCLUDE_FROM_ALL ../examples/tagger/tagger.cpp)
+target_link_libraries(tagger PRIVATE headroom_train headroom_nn)
+
 file(GLOB_RECURSE folders CONFIGURE_DEPENDS */CMakeLists.txt)
 list(REMOVE_ITEM folders ${CMAKE_CURRENT_LIST_FILE})
 foreach(folder ${folders})

@@ -94,7 +94,7 @@ fs::path find_model(const std::string& name, bool with_weights) {
 
   log("Downloading {} from the Hugging Face Hub into {}", hub_name, hub_cache().string());
   std::vector<std::string> command{environment("HEADROOM_PYTHON", HEADROOM_PYTHON),
-                                   "-I",
+                                   "-P",
                                    "-c",
                                    download_script,
                                    hub_name,

@@ -4,6 +4,7 @@
 #include <ATen/ops/empty.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 #include "runtime/json.h"
@@ -80,7 +81,7 @@ void TensorFiles::index_last_file() {
   file.read_at(8, text.data(), length);
 
   const auto start = static_cast<int64_t>(8 + length);
-  const auto header = nlohmann::json::parse(text);
+  const auto header = nlohmann::json::parse(unless_too_deep(text, file.path()));
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") continue;
     const auto [begin, end] = entry.at("data_offsets").get<std::pair<int64_t, int64_t>>();
@@ -115,8 +116,10 @@ void TensorFiles::read_part(const std::string& name, int64_t first, const at::Te
   }
   const at::ScalarType type = bytes ? at::kByte : floats.at(entry.type);
   const auto element = static_cast<int64_t>(at::elementSize(type));
-  const int64_t count = c10::multiply_integers(entry.shape);
-  if (entry.end - entry.begin != count * element || first + destination.numel() > count)
+  const double count = std::ranges::fold_left(entry.shape, 1.0, std::multiplies<double>());  // cannot overflow
+  const int64_t stored = entry.end - entry.begin;
+  if (static_cast<double>(stored) != count * static_cast<double>(element) ||
+      (first + destination.numel()) * element > stored)
     refuse_other_format(file);
 
   int64_t offset = entry.begin + first * element;

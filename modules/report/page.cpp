@@ -32,19 +32,22 @@ table { border-collapse: collapse } td, th { padding: .2rem .45rem; border-botto
 </style>
 )";
 
-// A crash may have cut a line short.
+// A crash may have damaged a line, which is passed over.
 void for_each_record(const fs::path& path, const std::function<void(const Json&)>& visit) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
-    const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (record.is_object() && record.contains("step")) visit(record);
+    try {
+      visit(Json::parse(unless_too_deep(line, path)));
+    } catch (const Json::exception&) {
+      continue;
+    }
   }
 }
 
 struct History {
   explicit History(const fs::path& run) {
     for_each_record(run / "metrics.jsonl", [&](const Json& record) {
-      step = record["step"];
+      step = record.at("step");
       const auto add = [&](Curve& curve, double value) { curve.add(static_cast<double>(step), value); };
       if (record.contains("val_loss")) {
         for (const auto& [name, value] : record.items()) {
@@ -82,7 +85,7 @@ std::string samples(const fs::path& run, int64_t last_step) {
   constexpr size_t shown = 5;
   std::map<int64_t, std::string, std::greater<>> latest;
   for_each_record(run / "samples.jsonl", [&](const Json& record) {
-    if (record["step"] <= last_step) latest[record["step"]] = record.value("text", "");
+    if (const int64_t step = record.at("step"); step <= last_step) latest[step] = record.value("text", "");
     if (latest.size() > shown) latest.erase(std::prev(latest.end()));
   });
   std::string html = latest.empty() ? "" : "<h2>Samples</h2>";
@@ -95,19 +98,30 @@ std::string listing(std::string_view title, const fs::path& file) {
   return fs::exists(file) ? fmt::format("<h2>{}</h2><pre>{}</pre>\n", title, escaped(read_file(file))) : "";
 }
 
-}  // namespace
-
-void write_page(const fs::path& run, Stage stage) {
+// `notice` is HTML.
+void write(const fs::path& run, Stage stage, std::string_view notice) {
   const History history(run);
   const bool training = stage == Stage::training;
   std::string html(head);
   if (training) html += R"(<meta http-equiv="refresh" content="10">)";
-  html += fmt::format("<title>{0}</title><h1>{0}</h1><p>{1} step {2}, after {3} of updates</p>\n",
+  html += fmt::format("<title>{0}</title><h1>{0}</h1><p>{1} step {2}, after {3} of updates</p>{4}\n",
                       escaped(fs::canonical(run).filename().string()), training ? "Training, at" : "Ended at",
-                      format_count(history.step), format_seconds(history.seconds));
+                      format_count(history.step), format_seconds(history.seconds), notice);
   html += history.plots() + (stage == Stage::scored ? scores_section(run) : "") + samples(run, history.step);
   write_file(run / "report.html",
              html + listing("Memory plan", run / "plan.txt") + listing("Settings", run / "run.toml"));
+}
+
+}  // namespace
+
+void write_page(const fs::path& run, Stage stage) { write(run, stage, ""); }
+
+void write_failure(const fs::path& run, std::string_view message) {
+  try {
+    write(run, Stage::stopped, fmt::format("<pre>error: {}</pre>", escaped(message)));
+  } catch (const Error& error) {
+    log("warning: the report is out of date: {}", error.what());
+  }
 }
 
 void add_sample(const fs::path& run, int64_t step, const std::string& text) {

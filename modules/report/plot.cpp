@@ -39,7 +39,7 @@ struct Axis {
 
 void Curve::add(double step, double value) {
   constexpr int64_t most = 400;
-  if (!std::isfinite(value)) return;
+  if (!(std::abs(value) < 1e100)) return;  // not a number, or too large for an axis
   if (count_ == most * span_) {
     for (int64_t i = 0; i < most / 2; ++i)
       sums_[i] = {sums_[2 * i].step + sums_[2 * i + 1].step, sums_[2 * i].value + sums_[2 * i + 1].value};

@@ -110,7 +110,11 @@ std::string read_file(const fs::path& path) {
   File file(path, File::Mode::read);
   std::string contents;
   std::vector<char> block(size_t{1} << 16);
-  while (const size_t count = file.read(block.data(), block.size())) contents.append(block.data(), count);
+  while (const size_t count = file.read(block.data(), block.size())) {
+    if (std::max(file.size(), std::ssize(contents)) >= int64_t{1} << 30)
+      throw BadInput("{} is over 1 GiB, too large for a file of its kind", path.string());
+    contents.append(block.data(), count);
+  }
   return contents;
 }
 

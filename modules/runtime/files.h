@@ -39,6 +39,7 @@ class File {
   int descriptor_;
 };
 
+// For small files: one of 1 GiB is a BadInput.
 std::string read_file(const fs::path& path);
 
 // Writes and syncs `path`. A reader, or a crash, sees the old contents or the new, whole.

@@ -6,6 +6,7 @@
 
 #include "data/text_reader.h"
 #include "runtime/error.h"
+#include "runtime/nesting.h"
 #include "settings/options.h"
 #include "settings/values.h"
 
@@ -13,11 +14,11 @@ namespace headroom::settings {
 namespace {
 
 constexpr int64_t run_format = 1;
+constexpr size_t max_file_bytes = size_t{16} << 20;
 
 toml::value parse_toml(const fs::path& path) {
-  data::TextReader reader(path, "utf-8", data::LoneReturn::ends_line);
-  std::stringstream stream;
-  for (std::string line; reader.next_line(line);) stream << line << '\n';
+  std::istringstream stream(
+      std::string(unless_too_deep(data::read_text(path, "utf-8", max_file_bytes), path)));
   try {
     return toml::parse(stream, path.string());
   } catch (const std::exception& error) {

@@ -32,6 +32,7 @@ std::string_view expectation(Unit unit, bool whole) {
 
 // A number and its suffix; a time may have several.
 std::optional<double> parse_quantity(std::string_view text, Unit unit) {
+  if (text.size() > 100) return {};
   double number = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || !std::isfinite(number)) return {};
@@ -114,7 +115,8 @@ struct Printer {
   Text operator()(const std::vector<std::string>* values) const {
     std::vector<std::string> quoted;
     std::ranges::transform(*values, std::back_inserter(quoted), quote);
-    return fmt::format("[{}]", fmt::join(quoted, ", "));
+    // toml11 takes quadratic time over a line of many values.
+    return fmt::format("[{}]", fmt::join(quoted, quoted.size() > 20 ? ",\n  " : ", "));
   }
 };
 

@@ -28,7 +28,7 @@ bool any_reading(const FlightRecord& record, const std::function<bool(const Card
 // A supply trips within milliseconds of the load's arrival, so there may be no reading of it.
 bool was_under_load(const FlightRecord& record) {
   const auto busy = [](const CardReading& card) {
-    return card.percent_busy >= 50 || 2 * card.watts > card.watts_limit;
+    return card.percent_busy >= 50 || card.watts > card.watts_limit / 2;
   };
   return record.on_gpu && (record.readings.size() < 3 || any_reading(record, busy));
 }
@@ -49,7 +49,7 @@ Verdict explain_restart(const FlightRecord& record) {
   if (any_reading(record, hot)) text += " The card was also very hot: clean its fans, and give it air.";
   for (const CardReading& card :
        record.readings.empty() ? std::vector<CardReading>() : record.readings.back()) {
-    const int watts = std::max(card.lowest_watts_limit, card.watts_limit * 7 / 10);
+    const int watts = std::max(card.lowest_watts_limit, static_cast<int>(card.watts_limit * int64_t{7} / 10));
     if (watts < card.watts_limit)
       text += fmt::format(
           "\nTo lower the card's power limit until the next restart: sudo nvidia-smi -i {} -pl {}",

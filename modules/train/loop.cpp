@@ -40,8 +40,10 @@ void Loop::run(std::string_view plan) {
   defer_interrupts();
   try {
     train();
-  } catch (const OutOfMemory&) {
-    save();  // the weights are those of the last whole update
+  } catch (const Error& error) {
+    // After a failed allocation the weights are those of the last whole update.
+    if (dynamic_cast<const OutOfMemory*>(&error) != nullptr) save();
+    report::write_failure(folder_, error.what());
     throw;
   }
   if (pending_interrupt() == 0) keep_average();
@@ -114,6 +116,7 @@ void Loop::update() {
 void Loop::sample() {
   recorder_.note("sampling", state_.step);
   const std::string text = replica_.sample();
+  if (text.empty()) return;
   log("Sample after step {}:", format_count(state_.step));
   fmt::print("{}\n\n", text);
   std::fflush(stdout);

@@ -108,8 +108,7 @@ std::optional<Statistics> Passes::validate() const {
 }
 
 Score Passes::score(int64_t step, const Statistics& totals) const {
-  const auto count = static_cast<double>(sum_of(task_.validation_slots(), &Slot::count));
-  return {step, totals[0] / count, task_.scores(totals)};
+  return {step, task_.mean_loss(totals), task_.scores(totals)};
 }
 
 }  // namespace headroom::train

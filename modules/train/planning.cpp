@@ -13,6 +13,8 @@
 namespace headroom::train {
 namespace {
 
+constexpr int64_t nccl_memory = 256 << 20;  // its buffers on each card
+
 std::vector<int> first_cards(int64_t count) {
   std::vector<int> cards(count);
   std::ranges::iota(cards, 0);
@@ -73,6 +75,7 @@ Planner make_planner(Task& task, const TrainSettings& settings, const Machine& m
     limits.recompute = static_cast<ops::Recompute>(name - ops::recompute_names.begin());
   }
   if (settings.moments != "auto") limits.packed_moments = settings.moments == "int8";
+  if (ranks > 1 && machine.device.is_cuda()) process += nccl_memory;
   MemoryNeed need = task.memory_need(machine.type);
   if (settings.optimizer == "muon") need.per_largest_matrix = Muon::scratch_bytes;
   return {{task.parameters(), std::move(need), size, machine, process, !settings.eval_only}, limits};

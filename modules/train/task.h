@@ -91,6 +91,9 @@ class Task {
                                             const Batch& batch) const {
     return {loss(context, batch).item<double>()};
   }
+  [[nodiscard]] virtual double mean_loss(const Statistics& totals) const {
+    return totals[0] / static_cast<double>(sum_of(validation_slots(), &Slot::count));
+  }
   // The task's own scores, by their names in metrics.jsonl.
   [[nodiscard]] virtual std::map<std::string, double> scores(const Statistics& /*totals*/) const {
     return {};
@@ -107,8 +110,8 @@ class Task {
   [[nodiscard]] virtual std::string faster_loading() const {
     return "close programs that use the CPU or the disk, and keep the data and the cache on a local SSD";
   }
-  // Something for a person to judge the model by.
-  [[nodiscard]] virtual std::string sample(const ops::Context& context) const = 0;
+  // Something for a person to judge the model by; empty if there is nothing.
+  [[nodiscard]] virtual std::string sample(const ops::Context& /*context*/) const { return ""; }
 };
 
 }  // namespace headroom::train

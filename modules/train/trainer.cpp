@@ -12,8 +12,6 @@
 namespace headroom::train {
 namespace {
 
-constexpr int64_t nccl_memory = 256 << 20;  // its buffers on each card
-
 void fill_defaults(TrainSettings& settings, const Task& task, int64_t steps) {
   const bool timed = steps == Schedule::endless;
   if (settings.optimizer.empty()) settings.optimizer = "adamw";
@@ -137,9 +135,7 @@ void train(Task& task, TrainSettings& settings, Machine machine, RunFolder& run,
   std::array room{static_cast<double>(machine.reserve_for_process()), -static_cast<double>(machine.memory)};
   ranks.maximum(room);
   machine.memory = static_cast<int64_t>(-room[1]);
-  const int64_t process =
-      static_cast<int64_t>(room[0]) + (ranks.size() > 1 && machine.device.is_cuda() ? nccl_memory : 0);
-  const Planner planner = make_planner(task, settings, machine, process, ranks.size());
+  const Planner planner = make_planner(task, settings, machine, static_cast<int64_t>(room[0]), ranks.size());
   plan(state, planner, settings);
   announce(state, settings, machine);
   const ops::Kernels kernels = ops::choose_kernels(machine);

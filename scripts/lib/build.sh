@@ -11,6 +11,12 @@ commands=("${commands[@]##*/}")
 commands=("${commands[@]%.cpp}")
 commands=("${commands[@]//_/-}")
 
+# A line for each flag that makes clang read the C++ library of our GCC, and not the system's older one.
+gcc_library_flags() {
+  echo -nostdinc++
+  "${CXX:-g++}" -E -v -x c++ /dev/null 2>&1 | sed -n 's|^ \(/[^ ]*/c++[^ ]*\)$|-isystem\1|p'
+}
+
 cached_setting() { sed -n "s/^$2:[A-Z]*=//p" "$1/CMakeCache.txt" 2>/dev/null || true; }
 
 # configure FOLDER NAME=VALUE...: runs CMake unless the folder has these settings already.

@@ -40,6 +40,10 @@ def test_flags(headroom, flags, words):
         ("steps = true\n", "job.toml:1: steps must be a whole number"),
         ("steps = [1, 2]\n", "single value"),
         ("steps 3\n", "not valid TOML"),
+        pytest.param("lr = " + "[" * 100_000, "nests more than 200 levels", id="deep"),
+        pytest.param("a." * 100_000 + "a = 1", "nests more than 200 levels", id="dotted"),
+        pytest.param(f"max-time = '{'1s' * 100_000}'", "a time such as", id="endless time"),
+        pytest.param("#\n" * (9 << 20), "is over 16 MiB", id="huge"),
     ],
 )
 def test_config_files(headroom, text, words):
@@ -92,6 +96,8 @@ def test_damaged_weights(headroom, contents, words):
         ({"n_layer": 3}, "has no tensor"),
         ({"n_embd": 32}, "has shape"),
         ({"n_head": "two"}, "config.json"),
+        ({"n_head": 2.5}, "2.5 is too large, or not a whole number"),
+        ({"n_embd": 1e30}, "too large"),
         ({"vocab_size": 100}, "the tokenizer has 257"),
     ],
 )
@@ -100,6 +106,26 @@ def test_a_model_that_we_would_misread(headroom, change, words):
     path = headroom.model / "config.json"
     path.write_text(json.dumps({**json.loads(path.read_text()), **change}))
     assert words in headroom.finetune(status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "tokenizer_config.json"])
+def test_a_models_json_has_limits(headroom, name):
+    headroom.model = shutil.copytree(headroom.model, headroom.folder / "copy")
+    with (headroom.model / name).open("w") as file:
+        file.write('{"model_type": ' + "[" * 100_000 + "]" * 100_000 + "}")
+        file.flush()
+        assert f"{name} nests more than 200 levels" in headroom.finetune(status=2).stderr
+        file.truncate(2 << 30)
+        assert f"{name} is over 1 GiB" in headroom.finetune(status=2).stderr
+
+
+def test_a_run_on_many_files_with_brackets_in_their_names_resumes(headroom):
+    names = [f"[{number}...txt" for number in range(300)]
+    for name in names:
+        (headroom.folder / name).write_text("fog")
+    headroom.finetune(*names, "--steps", 1)
+    assert max(map(len, (headroom.folder / "run/run.toml").read_text().splitlines())) < 500
+    assert "Resuming" in headroom.finetune(*names, "--steps", 2).stderr
 
 
 def test_a_gpu_that_cannot_be_used_stops_the_run(headroom):

@@ -21,15 +21,20 @@ ClassCounts::OfClass ClassCounts::of(size_t label) const {
   return {items, share(right, guessed), share(right, items), share(2 * right, items + guessed)};
 }
 
+double ClassCounts::items() const {
+  double sum = 0;
+  for (size_t at = 0; at < numbers.size(); at += 3) sum += numbers[at];
+  return sum;
+}
+
 std::map<std::string, double> ClassCounts::scores() const {
-  double items = 0, right = 0, f1 = 0, met = 0;
+  double right = 0, f1 = 0, met = 0;
   for (size_t label = 0; label < numbers.size() / 3; ++label) {
-    items += numbers[3 * label];
     right += numbers[3 * label + 2];
     f1 += of(label).f1;
     if (numbers[3 * label] + numbers[3 * label + 1] > 0) ++met;
   }
-  return {{"accuracy", share(right, items)}, {"macro_f1", share(f1, met)}};
+  return {{"accuracy", share(right, items())}, {"macro_f1", share(f1, met)}};
 }
 
 void ClassReport::add(int64_t label, int64_t guess) {

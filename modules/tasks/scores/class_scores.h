@@ -22,6 +22,7 @@ class ClassCounts {
     double items, precision, recall, f1;
   };
   [[nodiscard]] OfClass of(size_t label) const;
+  [[nodiscard]] double items() const;
   // Accuracy, and the mean F1 of the classes that occur or are guessed.
   [[nodiscard]] std::map<std::string, double> scores() const;
 

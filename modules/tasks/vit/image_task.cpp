@@ -160,6 +160,11 @@ train::Statistics ImageTask::evaluate(const ops::Context& context, std::span<con
   return std::move(counts.numbers);
 }
 
+// Over the images that could be read.
+double ImageTask::mean_loss(const train::Statistics& totals) const {
+  return totals[0] / std::max(1.0, ClassCounts(std::span(totals).subspan(1)).items());
+}
+
 std::map<std::string, double> ImageTask::scores(const train::Statistics& totals) const {
   return ClassCounts(std::span(totals).subspan(1)).scores();
 }

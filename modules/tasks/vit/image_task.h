@@ -47,6 +47,7 @@ class ImageTask final : public train::Task {
   [[nodiscard]] ops::Tensor loss(const ops::Context& context, const train::Batch& batch) const override;
   [[nodiscard]] train::Statistics evaluate(const ops::Context& context, std::span<const train::Slot> slots,
                                            const train::Batch& batch) const override;
+  [[nodiscard]] double mean_loss(const train::Statistics& totals) const override;
   [[nodiscard]] std::map<std::string, double> scores(const train::Statistics& totals) const override;
   [[nodiscard]] std::string deciding_score() const override { return "macro_f1"; }
   [[nodiscard]] bool has_baseline() const override { return kept_head_; }
