@@ -10,8 +10,7 @@
 namespace headroom::data {
 
 TextFormat text_format(const fs::path& path) {
-  const std::string extension = ascii_lower(path.extension().string());
-  if (extension == ".gz") return text_format(path.stem());
+  const std::string extension = extension_of(path);
   if (extension == ".csv" || extension == ".tsv") return TextFormat::csv;
   if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") return TextFormat::json;
   return TextFormat::plain;

@@ -98,11 +98,9 @@ std::vector<std::string> cifar_classes(const fs::path& root, const CifarKind& ki
     for (size_t i = 0; i < kind.classes; ++i) names.push_back(std::to_string(i));
     return names;
   }
-  TextReader reader(root / kind.names, "utf-8", LoneReturn::ends_line);
+  TextReader reader(root / kind.names, always_utf8, LoneReturn::ends_line);
   for (std::string line; reader.next_line(line);) {
-    const size_t first = line.find_first_not_of(" \t");
-    if (first != std::string::npos)
-      names.push_back(line.substr(first, line.find_last_not_of(" \t") + 1 - first));
+    if (!trimmed(line).empty()) names.emplace_back(trimmed(line));
   }
   return names;
 }

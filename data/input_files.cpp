@@ -12,31 +12,41 @@
 namespace headroom::data {
 namespace {
 
-bool is_run_folder(const fs::path& path) { return fs::exists(path / "run.toml"); }
-
 class Finder {
  public:
   std::vector<fs::path> files;
 
   void add_folder(const fs::path& folder) {
     if (!visited_.insert(fs::canonical(folder)).second) return;  // links can form a loop
+    folders_.push_back(folder);
     std::vector<fs::path> entries{fs::directory_iterator(folder), {}};
     std::ranges::sort(entries);
     for (const fs::path& entry : entries) add_found(entry);
   }
 
   void add_glob(const std::string& pattern) {
-    const size_t stars = pattern.find("**/");
-    if (stars == std::string::npos) {
-      for (const fs::path& match : matches(pattern)) add_found(match);
-      return;
+    for (const fs::path& match : deep_matches(pattern)) {
+      if (!pattern.contains("**/") || !fs::is_directory(match)) add_found(match);
     }
-    for (const fs::path& root : matches(pattern.substr(0, stars) + ".")) add_folder(root);
-    const std::string ending = pattern.substr(stars + 1);
-    std::erase_if(files, [&](const fs::path& file) { return fnmatch(ending.c_str(), file.c_str(), 0) != 0; });
   }
 
  private:
+  // `**/` stands for a folder and each one under it.
+  static std::set<fs::path> deep_matches(const std::string& pattern) {
+    const size_t stars = pattern.find("**/");
+    if (stars == std::string::npos) return matches(pattern);
+    Finder tree;
+    for (const fs::path& root : matches(pattern.substr(0, stars) + ".")) tree.add_folder(root);
+    std::set<fs::path> found;
+    for (const fs::path& folder : tree.folders_) {
+      std::string literal;
+      for (const char c : folder.native())
+        (literal += std::string_view("*?[]{},~\\").contains(c) ? "\\" : "") += c;
+      found.merge(deep_matches(literal + pattern.substr(stars + 2)));
+    }
+    return found;
+  }
+
   static std::set<fs::path> matches(const std::string& pattern) {
     glob_t found{};
     glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE | GLOB_TILDE, nullptr, &found);
@@ -56,6 +66,7 @@ class Finder {
   }
 
   std::set<fs::path> visited_;
+  std::vector<fs::path> folders_;  // the same, as they were spelt
 };
 
 }  // namespace

@@ -25,7 +25,7 @@ class Rows {
       : reader_(reader), column_(column), sink_(sink) {}
 
   void read() {
-    const bool named_json = ascii_lower(reader_.path().extension().string()) == ".json";
+    const bool named_json = extension_of(reader_.path()) == ".json";
     std::string line;
     for (bool first = true; reader_.next_line(line);) {
       if (trimmed(line).empty()) continue;

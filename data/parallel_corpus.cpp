@@ -80,8 +80,7 @@ struct UnknownShare {
     if (percent > 50) {
       throw BadInput(
           "{:.0f}% of the tokens in {} are not in its vocabulary; check that the vocabulary is this "
-          "language's, "
-          "and was made from text cut the same way",
+          "language's, and was made from text cut the same way",
           percent, path.string());
     }
     if (percent >= 1) log("{:.1f}% of the tokens in {} are unknown", percent, path.string());

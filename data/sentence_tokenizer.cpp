@@ -22,11 +22,6 @@ void save_side(const SentenceTokenizer& tokenizer, const fs::path& stem) {
 }  // namespace
 
 SentenceTokenizer::SentenceTokenizer(const fs::path& vocabulary, const fs::path& sentencepiece_model) {
-  if (vocabulary.empty() && sentencepiece_model.empty()) {
-    throw BadInput(
-        "one language has a vocabulary or a sentencepiece model, and the other has neither; give "
-        "them for both, or for none");
-  }
   if (!sentencepiece_model.empty())
     subwords_ = std::make_shared<Subwords>(Subwords::read(sentencepiece_model));
   vocabulary_ = std::make_shared<Vocabulary>(vocabulary.empty() ? Vocabulary(subwords_->pieces())

@@ -32,7 +32,7 @@ std::shared_ptr<void> open_converter(const std::string& encoding) {
   std::string name = ascii_lower(encoding);
   const auto* const alias = std::ranges::find(aliases, name, &Pair::first);
   if (alias != aliases.end()) name = alias->second;
-  if (name == "utf-8") return nullptr;
+  if (name == "utf-8" || name == always_utf8) return nullptr;
   iconv_t converter = iconv_open("utf-8", name.c_str());
   if (reinterpret_cast<intptr_t>(converter) == -1) {
     throw BadInput(
@@ -132,6 +132,9 @@ std::string_view TextReader::next_block() {
     }
     unify_line_ends();
     lines_decoded_ += std::ranges::count(block_, '\n');
+    if (!valid && encoding_ == always_utf8)
+      fail(lines_decoded_ + 1, "the byte {:#04x} is not utf-8; save the file as UTF-8",
+           static_cast<uint8_t>(raw_[0]));
     if (!valid) {
       fail(lines_decoded_ + 1,
            "the byte {:#04x} is not {}; name the file's encoding with --encoding (cp1252 is common on "
@@ -166,6 +169,11 @@ bool TextReader::next_line(std::string& line) {
 bool TextReader::line_ready() const {
   return file_ended_ || block_.find('\n', block_used_) != std::string::npos ||
          (raw_is_new_ && raw_.contains('\n')) || file_.ready();
+}
+
+std::string extension_of(const fs::path& path) {
+  const std::string extension = ascii_lower(path.extension().string());
+  return extension == ".gz" ? extension_of(path.stem()) : extension;
 }
 
 std::string read_text(const fs::path& path, std::string encoding, size_t most_bytes) {

@@ -14,6 +14,9 @@ namespace headroom::data {
 // The most that a reader holds at once: a line, a table's row, or a JSON array.
 inline constexpr size_t max_record_bytes = size_t{64} << 20;
 
+// The encoding of a file that --encoding does not apply to.
+inline constexpr const char* always_utf8 = "";
+
 // What a carriage return means when no line feed follows it.
 enum class LoneReturn : uint8_t { ends_line, is_text };
 
@@ -60,6 +63,9 @@ class TextReader {
   int64_t lines_decoded_ = 0;
   int64_t line_number_ = 0;
 };
+
+// In lower case, and from before any .gz.
+std::string extension_of(const fs::path& path);
 
 // All of a small file. One of over `most_bytes` is a BadInput.
 std::string read_text(const fs::path& path, std::string encoding, size_t most_bytes);

@@ -11,7 +11,7 @@ namespace headroom::data {
 namespace {
 
 // Raise this when a change to the readers gives other ids for the same files.
-constexpr int reader_version = 1;
+constexpr int reader_version = 2;
 
 // Covers everything that the ids depend on. Contents count, since an edit can keep a file's size and time.
 // Empty if a file is a pipe, which can be read only once.

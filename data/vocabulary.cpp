@@ -31,7 +31,7 @@ Vocabulary::Vocabulary(const std::vector<std::string>& tokens)
 }
 
 Vocabulary Vocabulary::read(const fs::path& path) {
-  TextReader reader(path, "utf-8", LoneReturn::ends_line);
+  TextReader reader(path, always_utf8, LoneReturn::ends_line);
   // A token may itself be a number, so both readings of two columns are kept until a line rules one out.
   std::vector<std::string> firsts, lasts;
   bool token_first = true;

@@ -18,12 +18,14 @@ YamlFile::YamlFile(fs::path file, const std::string& encoding, size_t most_bytes
     // Text pasted from a web page has these, and the parser stumbles only some lines later.
     const size_t pasted = std::min({text.find(":\u00a0"), text.find("-\u00a0"), text.find("\n\u00a0")});
     if (pasted != std::string::npos) {
-      throw BadInput("{}, line {}: this has a no-break space (U+00A0), where YAML may need an ordinary one; the parser "
-                     "stopped at line {} ({})",
-                     path.string(), 1 + std::ranges::count(text.substr(0, pasted + 1), '\n'), error.mark.line + 1, error.msg);
+      throw BadInput(
+          "{}, line {}: this has a no-break space (U+00A0), where YAML may need an ordinary one; the parser "
+          "stopped at line {} ({})",
+          path.string(), 1 + std::ranges::count(text.substr(0, pasted + 1), '\n'), error.mark.line + 1,
+          error.msg);
     }
-    throw BadInput("{}, line {}: this is not valid YAML ({}); check its indents, which must be spaces", path.string(),
-                   error.mark.line + 1, error.msg);
+    throw BadInput("{}, line {}: this is not valid YAML ({}); check its indents, which must be spaces",
+                   path.string(), error.mark.line + 1, error.msg);
   }
 }
 

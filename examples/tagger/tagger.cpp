@@ -1,5 +1,5 @@
-// A whole new task: tagging each word of a sentence. The loop adds the memory plan, checkpoints, ranks and the
-// report. The data has a sentence a line, as in "the/DET gulls/NOUN cry/VERB".
+// A whole new task: tagging each word of a sentence. The loop adds the memory plan, checkpoints, ranks and
+// the report. The data has a sentence a line, as in "the/DET gulls/NOUN cry/VERB".
 
 #include "data/text_reader.h"
 #include "data/vocabulary.h"
@@ -92,8 +92,14 @@ class Tagger : public train::Task {
   const train::TrainSettings& settings_;
   fs::path weights_;
   data::Vocabulary words_{corpus_.words}, tags_{corpus_.tags};
-  nn::BlockSpec spec_{.width = 128, .heads = 4, .hidden = 512, .activation = ops::Activation::relu, .epsilon = 1e-5,
-                      .dropout = settings_.dropout, .deviation = 0.02, .branch_deviation = 0.01};
+  nn::BlockSpec spec_{.width = 128,
+                      .heads = 4,
+                      .hidden = 512,
+                      .activation = ops::Activation::relu,
+                      .epsilon = 1e-5,
+                      .dropout = settings_.dropout,
+                      .deviation = 0.02,
+                      .branch_deviation = 0.01};
   ops::Parameters parameters_;
   nn::SinusoidEmbedding embed_{parameters_, parameters_.add({"words", {words_.size(), spec_.width}, 0, 0.05}),
                                settings_.dropout};

@@ -43,7 +43,7 @@ fs::path cached_snapshot(std::string name, bool with_weights) {
 fs::path model_in_folder(const fs::path& folder) {
   if (fs::exists(folder / "config.json")) return folder;
   if (fs::exists(folder / "model/config.json")) return folder / "model";
-  if (!fs::exists(folder / "run.toml")) {
+  if (!is_run_folder(folder)) {
     throw BadInput("{} is neither a model nor a run: it has no config.json and no run.toml", folder.string());
   }
   // A run that was stopped before it had a best model.
@@ -104,6 +104,7 @@ fs::path find_model(const std::string& name, bool with_weights) {
                                    "tokenizer.json",
                                    "tokenizer_config.json",
                                    "added_tokens.json",
+                                   "special_tokens_map.json",
                                    "preprocessor_config.json"};
   if (with_weights) command.insert(command.end(), {"model*.safetensors", "model.safetensors.index.json"});
   if (run_program(command) != 0) {
@@ -117,6 +118,11 @@ fs::path find_model(const std::string& name, bool with_weights) {
     throw BadInput("{} lacks a config.json, a tokenizer or image processor, or weights in safetensors format",
                    name);
   return folder;
+}
+
+fs::path find_local_model(const std::string& name) {
+  if (!fs::exists(name)) throw BadInput("there is no run or model folder '{}'", name);
+  return find_model(name);
 }
 
 }  // namespace headroom::formats

@@ -13,4 +13,7 @@ std::string canonical_model_name(const std::string& name);
 // name. A Hub model comes from the standard Hugging Face cache, and is downloaded into it if it is not there.
 fs::path find_model(const std::string& name, bool with_weights = true);
 
+// The same for a task that has no models on the Hub.
+fs::path find_local_model(const std::string& name);
+
 }  // namespace headroom::formats

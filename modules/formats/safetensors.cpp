@@ -96,6 +96,12 @@ const TensorFiles::Entry& TensorFiles::find(const std::string& name) const {
   return found->second;
 }
 
+void TensorFiles::refuse_extra_layer(const std::string& name) const {
+  if (!contains(name)) return;
+  throw BadInput("the weights in {} have more layers than its config.json says; take both from one model",
+                 files_.front().path().parent_path().string());
+}
+
 void TensorFiles::read(const std::string& name, const at::Tensor& destination) const {
   const Entry& entry = find(name);
   if (destination.sizes() != at::IntArrayRef(entry.shape)) {
@@ -116,7 +122,8 @@ void TensorFiles::read_part(const std::string& name, int64_t first, const at::Te
   }
   const at::ScalarType type = bytes ? at::kByte : floats.at(entry.type);
   const auto element = static_cast<int64_t>(at::elementSize(type));
-  const double count = std::ranges::fold_left(entry.shape, 1.0, std::multiplies<double>());  // cannot overflow
+  const double count =
+      std::ranges::fold_left(entry.shape, 1.0, std::multiplies<double>());  // cannot overflow
   const int64_t stored = entry.end - entry.begin;
   if (static_cast<double>(stored) != count * static_cast<double>(element) ||
       (first + destination.numel()) * element > stored)

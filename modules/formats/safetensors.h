@@ -25,6 +25,9 @@ class TensorFiles {
 
   [[nodiscard]] bool contains(const std::string& name) const { return entries_.contains(name); }
 
+  // `name` is of the layer after the last. Weights that have it belong to a deeper model, and are a BadInput.
+  void refuse_extra_layer(const std::string& name) const;
+
   // Converts to the destination's type, layout and device. A missing tensor or another shape is a BadInput.
   void read(const std::string& name, const at::Tensor& destination) const;
   // The same for a run of elements, from `first` on, of a tensor of any shape.

@@ -119,7 +119,7 @@ void write_page(const fs::path& run, Stage stage) { write(run, stage, ""); }
 void write_failure(const fs::path& run, std::string_view message) {
   try {
     write(run, Stage::stopped, fmt::format("<pre>error: {}</pre>", escaped(message)));
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     log("warning: the report is out of date: {}", error.what());
   }
 }

@@ -13,7 +13,7 @@ enum class Stage : uint8_t {
 // Writes report.html from the run's other files.
 void write_page(const fs::path& run, Stage stage);
 
-// The same for a run that an error has ended. It throws no Error of its own, which would hide that one.
+// The same for a run that an error has ended. It does not throw, which would hide that error.
 void write_failure(const fs::path& run, std::string_view message);
 
 // Keeps a sample for the page.

@@ -30,4 +30,10 @@ using Failure = ErrorWithStatus<1>;      // the machine, the network or the run 
 using BadInput = ErrorWithStatus<2>;     // a file or a setting is wrong
 using OutOfMemory = ErrorWithStatus<3>;  // the job does not fit
 
+// Whether an allocation has failed: ours, LibTorch's or CUDA's.
+bool is_out_of_memory(const std::exception& error);
+
+// Without LibTorch's stack trace.
+const char* message_of(const std::exception& error);
+
 }  // namespace headroom

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -151,6 +152,13 @@ void recover_folder(const fs::path& path) {
   if (fs::exists(old) && !fs::exists(path)) rename_synced(old, path);
   fs::remove_all(old);
   fs::remove_all(hidden_sibling(path, "new"));
+}
+
+bool is_run_folder(const fs::path& path) { return fs::exists(path / "run.toml"); }
+
+bool has_visible_files(const fs::path& folder) {
+  const auto visible = [](const fs::path& file) { return !file.filename().string().starts_with('.'); };
+  return std::ranges::any_of(fs::directory_iterator(folder), visible);
 }
 
 std::string hash_file(const fs::path& path) {

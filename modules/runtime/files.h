@@ -51,6 +51,9 @@ void write_folder(const fs::path& path, const std::function<void(const fs::path&
 // Mends what a crash in the middle of write_folder(path) left.
 void recover_folder(const fs::path& path);
 
+bool is_run_folder(const fs::path& path);
+bool has_visible_files(const fs::path& folder);
+
 // A 64-bit hash of the contents, in hexadecimal.
 std::string hash_file(const fs::path& path);
 

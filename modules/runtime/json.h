@@ -18,7 +18,9 @@ struct nlohmann::adl_serializer<Integer> {
                       : json.is_number_unsigned()
                           ? std::in_range<Integer>(json.template get<uint64_t>())
                           : std::in_range<Integer>(*json.template get_ptr<const int64_t*>());
-    if (!fits) throw nlohmann::json::out_of_range::create(406, json.dump() + " is too large, or not a whole number", nullptr);
+    if (!fits)
+      throw nlohmann::json::out_of_range::create(406, json.dump() + " is too large, or not a whole number",
+                                                 nullptr);
     nlohmann::from_json(json, value);
   }
 };
@@ -30,6 +32,11 @@ using Json = nlohmann::ordered_json;
 [[noreturn]] inline void refuse_json(const fs::path& path, const nlohmann::json::exception& error) {
   const std::string_view what = error.what();  // "[json.exception.KIND] CAUSE"
   throw BadInput("{} is not the JSON expected: {}", path.string(), what.substr(what.find(']') + 2, 200));
+}
+
+// Not atomically: for the files of a folder that write_folder is filling.
+void write_json(const fs::path& path, const auto& json, int indent = 2) {
+  File(path, File::Mode::create).write(json.dump(indent) + "\n");
 }
 
 // Returns read(the file's JSON). Bad syntax, a missing key or a wrong type becomes a BadInput naming the

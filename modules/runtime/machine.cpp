@@ -81,9 +81,6 @@ void open_gpu(int index, std::optional<int64_t> cap, Machine& machine) {
   at::globalContext().lazyInitDevice(c10::kCUDA);
 }
 
-// torchrun sets OMP_NUM_THREADS to 1, whatever the computer has.
-int64_t cores() { return placement().by_torchrun ? omp_get_num_procs() : at::get_num_threads(); }
-
 std::string fastest_precision(const Machine& machine) {
   if (machine.device.is_cuda())
     return machine.capability >= 80 ? "bf16" : (machine.capability >= 70 ? "fp16" : "fp32");
@@ -104,6 +101,9 @@ void set_precision(const std::string& precision, Machine& machine) {
 }
 
 }  // namespace
+
+// torchrun sets OMP_NUM_THREADS to 1, whatever the computer has.
+int64_t cores() { return placement().by_torchrun ? omp_get_num_procs() : at::get_num_threads(); }
 
 Machine open_machine(const MachineSettings& settings) {
   check_libtorch();

@@ -34,4 +34,7 @@ struct Machine {
 // there but cannot be used is an error, unless the CPU was asked for.
 Machine open_machine(const MachineSettings& settings);
 
+// The threads that this computer can run at once, or OMP_NUM_THREADS.
+int64_t cores();
+
 }  // namespace headroom

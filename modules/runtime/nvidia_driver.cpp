@@ -23,8 +23,7 @@ std::string start_problem(int error) {
     return "the NVIDIA driver was upgraded and the old one is still loaded; reboot";
   if (error == error_no_device) {
     return "the NVIDIA driver sees no card. Run nvidia-smi: if that fails too, reboot, or reinstall the "
-           "driver "
-           "(Secure Boot blocks an unsigned one); if it works, check CUDA_VISIBLE_DEVICES";
+           "driver (Secure Boot blocks an unsigned one); if it works, check CUDA_VISIBLE_DEVICES";
   }
   return fmt::format(
       "the NVIDIA driver does not start (CUDA error {}); reboot, and check that nvidia-smi works", error);

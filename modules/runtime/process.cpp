@@ -30,7 +30,8 @@ int run_program(const std::vector<std::string>& command) {
   if (error != 0) throw Failure("cannot run {}: {}", command.front(), std::generic_category().message(error));
 
   int status = 0;
-  waitpid(child, &status, 0);
+  if (waitpid(child, &status, 0) < 0)
+    throw Failure("cannot wait for {}: {}", command.front(), std::generic_category().message(errno));
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 

@@ -1,7 +1,5 @@
 #include "settings/command.h"
 
-#include <c10/util/Exception.h>
-
 #include <csignal>
 #include <cstdio>
 
@@ -28,6 +26,7 @@ void write_output(std::string_view text) {
 
 int run_command(const std::function<void()>& body) noexcept {
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then reads as a failed write
+  std::signal(SIGCHLD, SIG_DFL);  // if a parent has left it ignored, no child could be waited for
   try {
     body();
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
@@ -37,14 +36,10 @@ int run_command(const std::function<void()>& body) noexcept {
     return 0;
   } catch (const Error& error) {
     return report(error.status(), error.what());
-  } catch (const c10::OutOfMemoryError&) {
-    return report(3, "the GPU ran out of memory; close what else uses it, or give a lower --memory");
-  } catch (const std::bad_alloc&) {
-    return report(3, "out of memory; close other programs, or give a lower --memory");
-  } catch (const c10::Error& error) {
-    return report(1, error.what_without_backtrace());
   } catch (const std::exception& error) {
-    return report(1, error.what());
+    if (is_out_of_memory(error))
+      return report(3, "out of memory; close other programs, or give a lower --memory");
+    return report(1, message_of(error));
   }
 }
 

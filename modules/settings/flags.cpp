@@ -8,6 +8,7 @@
 
 #include "runtime/error.h"
 #include "runtime/process.h"
+#include "settings/command.h"
 #include "settings/options.h"
 #include "settings/values.h"
 
@@ -15,12 +16,14 @@ namespace headroom::settings {
 namespace {
 
 std::string help_of(const Options::Entry& entry) {
-  std::string help = entry.option.help;
+  const std::string value = to_toml(entry).value_or("false");
+  const bool blank = value == "false" || value == "\"\"" || value == "[]";
+  // A command's own default replaces the usual one.
+  std::string help =
+      entry.option.help.substr(0, blank ? std::string::npos : entry.option.help.find(" (default: "));
   for (size_t i = 0; i < entry.option.choices.size(); ++i)
     help += (i == 0 ? ": " : ", ") + entry.option.choices[i];
   if (!entry.option.alias.empty()) help += fmt::format(" [or --{}]", entry.option.alias);
-  const std::string value = to_toml(entry).value_or("false");
-  const bool blank = value == "false" || value == "\"\"" || value == "[]";
   return blank ? help : fmt::format("{} (default: {})", help, value);
 }
 
@@ -88,7 +91,7 @@ void Options::parse(int argc, const char* const* argv) {
     throw BadInput("{}; see --help", error.what());
   }
   if (result.count("help") + result.count("version") > 0) {
-    fmt::print("{}", result.count("help") > 0 ? parser.help() : "headroom " HEADROOM_VERSION "\n");
+    write_output(result.count("help") > 0 ? parser.help() : "headroom " HEADROOM_VERSION "\n");
     throw Answered{};  // NOLINT(bugprone-std-exception-baseclass): no handler of errors may catch it
   }
 

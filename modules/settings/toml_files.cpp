@@ -18,7 +18,7 @@ constexpr size_t max_file_bytes = size_t{16} << 20;
 
 toml::value parse_toml(const fs::path& path) {
   std::istringstream stream(
-      std::string(unless_too_deep(data::read_text(path, "utf-8", max_file_bytes), path)));
+      std::string(unless_too_deep(data::read_text(path, data::always_utf8, max_file_bytes), path)));
   try {
     return toml::parse(stream, path.string());
   } catch (const std::exception& error) {

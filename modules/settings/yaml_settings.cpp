@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "data/text_reader.h"
 #include "data/yaml_file.h"
 #include "settings/values.h"
 
@@ -33,7 +34,7 @@ std::string canonical(const std::string& word) {
 }  // namespace
 
 void YamlSettings::read(const fs::path& path, const std::string& parent) {
-  const YAML::Node root = data::YamlFile(path, "utf-8", max_file_bytes).root;
+  const YAML::Node root = data::YamlFile(path, data::always_utf8, max_file_bytes).root;
   if (!root.IsMap()) throw BadInput("{} holds no settings; they are written as `key: value`", path.string());
   size_t nodes = 0;
   const auto visit = [&](const auto& self, const YAML::Node& map, const std::string& above) -> void {

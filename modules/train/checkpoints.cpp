@@ -34,7 +34,7 @@ void from_json(const nlohmann::json& json, Plan& plan) {
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, last_step, last_held, longest_warmup)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, step, loss, others)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Score, step, loss, others, validation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelOrigin, step, validation, averaged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, step, applied, seconds, loss_scale, since_overflow, schedule,
                                    length, plan, planned_for, baseline, latest, best, stale, metrics_bytes)
@@ -94,7 +94,7 @@ fs::path save_checkpoint(const fs::path& run, const State& state, const fs::path
     nlohmann::json json = state;
     for (const fs::path& file : fs::directory_iterator(draft))
       json["checksums"][file.filename()] = hash_file(file);
-    File(draft / "state.json", File::Mode::create).write(json.dump(1) + "\n");
+    write_json(draft / "state.json", json);
   });
   if (kept == 1 && previous != folder) fs::remove_all(previous);
   return folder;
@@ -110,7 +110,7 @@ void save_model(const fs::path& run, const ModelOrigin& origin,
                 const std::function<void(const fs::path&)>& fill) {
   write_folder(run / "model", [&](const fs::path& draft) {
     fill(draft);
-    File(draft / "headroom.json", File::Mode::create).write(nlohmann::json(origin).dump() + "\n");
+    write_json(draft / "headroom.json", nlohmann::json(origin));
   });
 }
 

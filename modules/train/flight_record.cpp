@@ -41,8 +41,7 @@ Verdict explain_restart(const FlightRecord& record) {
             "lowers the load."};
   text +=
       " That happened under load, so suspect the power supply: a GPU's brief peaks can trip one that is "
-      "small or old. "
-      "Give each of the card's sockets its own cable.";
+      "small or old. Give each of the card's sockets its own cable.";
   const auto hot = [](const CardReading& card) {
     return card.celsius >= 88 || std::ranges::contains(card.throttles, "overheating");
   };

@@ -26,15 +26,13 @@ std::optional<std::string> IdleTime::explain() const {
   if (ranks_ > 1 && percent(sums_.uneven) > 25) {
     return fmt::format(
         "The fastest rank waits for the slowest {:.0f}% of the time. Give a larger --batch-size that {} "
-        "ranks can "
-        "share evenly, and leave out a device that is slower or busy with other work",
+        "ranks can share evenly, and leave out a device that is slower or busy with other work",
         percent(sums_.uneven), ranks_);
   }
   if (ranks_ > 1 && percent(sums_.exchanging) > 35) {
     return fmt::format(
         "The ranks spend {:.0f}% of the time exchanging gradients and weights. A larger --batch-size makes "
-        "that "
-        "rarer; fewer --ranks may be as fast",
+        "that rarer; fewer --ranks may be as fast",
         percent(sums_.exchanging));
   }
   return {};

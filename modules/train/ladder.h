@@ -4,9 +4,6 @@
 
 namespace headroom::train {
 
-// Whether an allocation failed, on the host or on a GPU.
-bool is_out_of_memory(const std::exception& error);
-
 // Takes a run to smaller plans when memory runs out all the same.
 class Ladder {
  public:

@@ -6,6 +6,7 @@
 #include "runtime/error.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
+#include "settings/command.h"
 
 namespace headroom::train {
 namespace {
@@ -40,13 +41,11 @@ void Loop::run(std::string_view plan) {
   defer_interrupts();
   try {
     train();
-  } catch (const Error& error) {
-    // After a failed allocation the weights are those of the last whole update.
-    if (dynamic_cast<const OutOfMemory*>(&error) != nullptr) save();
-    report::write_failure(folder_, error.what());
+    if (pending_interrupt() == 0) keep_average();
+  } catch (const std::exception& error) {
+    report::write_failure(folder_, message_of(error));
     throw;
   }
-  if (pending_interrupt() == 0) keep_average();
   const bool interrupted = pending_interrupt() != 0;
   if (interrupted) save();
   report::write_page(folder_, report::Stage::stopped);
@@ -54,7 +53,7 @@ void Loop::run(std::string_view plan) {
   throw Error(128 + pending_interrupt(), "Interrupted after step {}; the same command resumes", state_.step);
 }
 
-void Loop::train() {
+void Loop::train() try {
   review();  // what an interruption cut short, or the loss before training
   while (!finished() && pending_interrupt() == 0) {
     update();
@@ -62,6 +61,9 @@ void Loop::train() {
     if (due(*settings_.sample_every) && pending_interrupt() == 0) sample();
     if (since_page_.seconds() >= page_interval_) refresh_page();
   }
+} catch (const OutOfMemory&) {
+  save();  // the weights are those of the last whole update
+  throw;
 }
 
 // It reads all the metrics, so a long run does it less often.
@@ -118,8 +120,7 @@ void Loop::sample() {
   const std::string text = replica_.sample();
   if (text.empty()) return;
   log("Sample after step {}:", format_count(state_.step));
-  fmt::print("{}\n\n", text);
-  std::fflush(stdout);
+  settings::write_output(text + "\n\n");
   report::add_sample(folder_, state_.step, text);
 }
 

@@ -102,13 +102,11 @@ void Planner::refuse() const {
           least.total() - least.gradients * 9 / 10 - least.moments);
   if (workload_.update().ranks > 1 && workload_.machine().device.is_cpu())
     ways += "\n  give fewer --ranks, since they share the memory";
-  ways += least.process + least.state() < budget
-              ? "\n  use smaller examples: --context, --image-size, or --max-src-length and --max-tgt-length"
-              : "";
+  if (least.process + least.state() < budget && !limits_.size_options.empty())
+    ways += fmt::format("\n  use smaller examples, with {}", limits_.size_options);
   throw OutOfMemory(
       "this run needs {} MiB and has {}; the model's own state takes {}. To make it fit:\n  {}\n  choose a "
-      "smaller "
-      "--model",
+      "smaller --model",
       needed, format_bytes(budget), format_bytes(least.state()), ways);
 }
 
@@ -141,20 +139,6 @@ std::string Planner::table(const Plan& plan) const {
   for (const auto& [name, bytes] : rows)
     text += fmt::format("  {:<34}{:>8} MiB\n", name, format_count((bytes + (1 << 19)) >> 20));
   return text;
-}
-
-std::vector<std::span<const Slot>> cut(std::span<const Slot> slots, int64_t most_tokens) {
-  std::vector<std::span<const Slot>> runs;
-  while (!slots.empty()) {
-    size_t count = 1;
-    for (int64_t tokens = slots[0].tokens;
-         count < slots.size() && tokens + slots[count].tokens <= most_tokens; ++count) {
-      tokens += slots[count].tokens;
-    }
-    runs.push_back(slots.first(count));
-    slots = slots.subspan(count);
-  }
-  return runs;
 }
 
 }  // namespace headroom::train

@@ -10,6 +10,7 @@ struct PlanLimits {
   std::optional<ops::Recompute> recompute;
   std::optional<bool> packed_moments;
   bool offers_lora = false;
+  std::string_view size_options;
 };
 
 class Planner {
@@ -46,8 +47,5 @@ class Planner {
   Workload workload_;
   PlanLimits limits_;
 };
-
-// Cuts slots, in order, into runs of at most `most_tokens`, or of one slot.
-std::vector<std::span<const Slot>> cut(std::span<const Slot> slots, int64_t most_tokens);
 
 }  // namespace headroom::train

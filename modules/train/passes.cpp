@@ -6,7 +6,6 @@
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
 #include "runtime/random.h"
-#include "train/memory_plan.h"
 
 namespace headroom::train {
 namespace {
@@ -23,6 +22,20 @@ std::vector<std::span<const Slot>> cut_evenly(std::span<const Slot> slots, int64
 }
 
 }  // namespace
+
+std::vector<std::span<const Slot>> cut(std::span<const Slot> slots, int64_t most_tokens) {
+  std::vector<std::span<const Slot>> runs;
+  while (!slots.empty()) {
+    size_t count = 1;
+    for (int64_t tokens = slots[0].tokens;
+         count < slots.size() && tokens + slots[count].tokens <= most_tokens; ++count) {
+      tokens += slots[count].tokens;
+    }
+    runs.push_back(slots.first(count));
+    slots = slots.subspan(count);
+  }
+  return runs;
+}
 
 std::vector<Slot> Share::of(std::span<const Slot> slots) const {
   const int64_t total = sum_of(slots, &Slot::tokens);
@@ -108,7 +121,7 @@ std::optional<Statistics> Passes::validate() const {
 }
 
 Score Passes::score(int64_t step, const Statistics& totals) const {
-  return {step, task_.mean_loss(totals), task_.scores(totals)};
+  return {step, task_.mean_loss(totals), task_.scores(totals), task_.validation_fingerprint()};
 }
 
 }  // namespace headroom::train

@@ -9,6 +9,9 @@
 
 namespace headroom::train {
 
+// Cuts slots, in order, into runs of at most `most_tokens`, or of one slot.
+std::vector<std::span<const Slot>> cut(std::span<const Slot> slots, int64_t most_tokens);
+
 struct Share {
   int rank = 0, ranks = 1;
 

@@ -69,7 +69,8 @@ Planner make_planner(Task& task, const TrainSettings& settings, const Machine& m
   const int64_t whole = least == most ? most : most + most / 8;
   PlanLimits limits{
       .most_tokens = settings.micro_batch.value_or(std::min(Planner::useful_tokens(machine), whole)),
-      .offers_lora = task.offers_lora() && !settings.eval_only};
+      .offers_lora = task.offers_lora() && !settings.eval_only,
+      .size_options = task.size_options()};
   if (const auto* name = std::ranges::find(ops::recompute_names, settings.recompute);
       name != ops::recompute_names.end()) {
     limits.recompute = static_cast<ops::Recompute>(name - ops::recompute_names.begin());

@@ -18,9 +18,8 @@ RunFolder::RunFolder(settings::Options& options, const TrainSettings& settings, 
       identity_{.task = std::move(task)} {
   if (!fs::exists(path_)) return;
   if (!fs::is_directory(path_)) throw BadInput("--out {} is a file, not a folder", path_.string());
-  if (!fs::exists(path_ / "run.toml")) {
-    const auto visible = [](const fs::path& file) { return !file.filename().string().starts_with('.'); };
-    if (std::ranges::any_of(fs::directory_iterator(path_), visible) && !eval_only_) {
+  if (!is_run_folder(path_)) {
+    if (has_visible_files(path_) && !eval_only_) {
       throw BadInput("{} has files in it and is not a run; give a new or empty folder as --out",
                      path_.string());
     }

@@ -23,9 +23,12 @@ struct Score {
   int64_t step = 0;
   double loss = 0;
   std::map<std::string, double> others;  // the task's own
+  std::string validation;                // its fingerprint; empty if that was not recorded
 
-  // `deciding` is as Task::deciding_score gives it. The loss breaks a tie.
+  // `deciding` is as Task::deciding_score gives it. The loss breaks a tie. A score from an earlier kind of
+  // validation cannot be compared, and gives way.
   [[nodiscard]] bool beats(const Score& other, const std::string& deciding, double margin = 0) const {
+    if (!other.validation.empty() && validation != other.validation) return true;
     if (deciding.empty() || others.at(deciding) == other.others.at(deciding) + margin)
       return loss < other.loss - margin;
     return others.at(deciding) > other.others.at(deciding) + margin;

@@ -47,7 +47,7 @@ struct MemoryNeed {
   int64_t loaded = 16;             // bytes for each token of a Batch
   int64_t decoding = 0;            // the least that a sample or a validation takes, in bytes
   int64_t attention_width = 0;     // summed over the layers, and halved where causal; for estimating time
-  int64_t per_largest_matrix = 0;  // set by the loop: the optimizer's own bytes for each of its weights
+  int64_t per_largest_matrix = 0;  // set by the planner: the optimizer's own bytes for each of its weights
 
   // From a model's kept_per_token and working_per_token. It refers to the model.
   static MemoryNeed of(const auto& model, at::ScalarType type, int64_t classes, int64_t longest_slot) {
@@ -77,6 +77,8 @@ class Task {
   virtual void save_model(const fs::path& folder) const { export_model(folder); }
 
   [[nodiscard]] virtual std::string data_fingerprint() const = 0;
+  // Of what decides the scores and may change when a run resumes.
+  [[nodiscard]] virtual std::string validation_fingerprint() const { return ""; }
   [[nodiscard]] virtual std::string_view item_name() const = 0;  // what Slot::count counts
   [[nodiscard]] virtual double updates_per_epoch() const = 0;
   // `update` counts from 0.
@@ -104,6 +106,8 @@ class Task {
   [[nodiscard]] virtual bool has_baseline() const { return true; }
   // Whether --lora is an option for a run that does not fit.
   [[nodiscard]] virtual bool offers_lora() const { return false; }
+  // The options that make an example smaller, for the same; empty if there are none.
+  [[nodiscard]] virtual std::string_view size_options() const { return ""; }
   // What to do instead of a run that would take days.
   [[nodiscard]] virtual std::string quicker_way() const { return "the same command with --max-time 8h"; }
   // What to do if the device waits for `load`.

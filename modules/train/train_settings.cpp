@@ -24,12 +24,13 @@ void declare(settings::Options& options, TrainSettings& train) {
                                .help = "What the rate does after warm-up",
                                .scope = run,
                                .choices = {"hold", "constant", "noam", "noam-decay"}});
-  options.add(train.optimizer,
-              {.name = "optimizer",
-               .help = "For the layers' matrices (default: muon for the mini presets, else adamw)",
-               .scope = fixed,
-               .choices = {"adamw", "muon"},
-               .if_not_stored = "adamw"});
+  options.add(
+      train.optimizer,
+      {.name = "optimizer",
+       .help = "For the layers' matrices (default: muon for transformer-mini and ViT's mini, else adamw)",
+       .scope = fixed,
+       .choices = {"adamw", "muon"},
+       .if_not_stored = "adamw"});
   options.add(train.weight_decay, {"weight-decay", "On matrices", run, 0, 10});
   options.add(train.beta1, {"beta1", "AdamW's decay of the gradient's mean", run, 0, 0.9999});
   options.add(train.beta2, {"beta2", "AdamW's decay of the gradient's square", run, 0, 0.99999});
@@ -49,8 +50,9 @@ void declare(settings::Options& options, TrainSettings& train) {
               {"average", "At the end, try the mean of this many sets of weights as the model", run, 1, 100});
   options.add(train.average_every,
               {"average-every", "Updates between those sets (default: half of --eval-every)", run, 1});
-  options.add(train.sample_every,
-              {"sample-every", "Updates between samples; 0: never (default: 100, and at the end)", run});
+  options.add(
+      train.sample_every,
+      {"sample-every", "Updates between samples; 0: never (default: a fifth of the run, at least 100)", run});
   options.add(train.save_every, {"save-every", "Updates between checkpoints; 0: only by time", run});
   options.add(train.save_interval,
               {"save-interval", "The longest time between checkpoints", run, 1, 1e9, seconds});

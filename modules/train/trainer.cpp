@@ -6,6 +6,7 @@
 #include "runtime/error.h"
 #include "runtime/host.h"
 #include "runtime/log.h"
+#include "settings/command.h"
 #include "train/loop.h"
 #include "train/planning.h"
 
@@ -51,8 +52,7 @@ std::string summarise(const TrainSettings& settings, const Task& task, std::stri
 void announce(const State& state, const TrainSettings& settings, const Machine& machine) {
   if (state.plan.packed_moments && settings.moments == "auto") {
     log("AdamW's moments are kept in 8 bits, since nothing else fits. That changes the result a little; "
-        "--moments "
-        "fp32 refuses instead");
+        "--moments fp32 refuses instead");
   }
   if (machine.device.is_cpu() && host_memory_peak() > machine.memory) {
     log("warning: preparing the data took {}, which is over the budget; training will keep to it",
@@ -67,7 +67,7 @@ void evaluate(const Passes& passes, const Task& task, RunFolder& run) {
   const Score score = passes.score(step, passes.validate().value());
   if (!std::isfinite(score.loss))
     throw Failure("the loss is not a finite number: the model's weights are damaged");
-  fmt::print("{}", Metrics::line_of(score));
+  settings::write_output(Metrics::line_of(score));
   if (run.given("out") && (!fs::exists(run.path()) || fs::is_empty(run.path()))) {
     run.begin(task.data_fingerprint());
     Metrics(run.path(), 0, task.item_name()).add(score);
@@ -94,8 +94,9 @@ void inspect(Task& task, const TrainSettings& settings, const Machine& machine, 
   announce(state, settings, machine);
   const ops::Kernels kernels = ops::choose_kernels(machine);
   if (settings.dry_run) {
-    return fmt::print("{}\n{}{}\n", summarise(settings, task, planner.describe(state.plan)),
-                      planner.table(state.plan), expected_time(planner.workload(), kernels, state, settings));
+    return settings::write_output(
+        fmt::format("{}\n{}{}\n", summarise(settings, task, planner.describe(state.plan)),
+                    planner.table(state.plan), expected_time(planner.workload(), kernels, state, settings)));
   }
   Ladder ladder(planner, task.parameters(), state);
   load_model(task, settings, machine, state, ladder);

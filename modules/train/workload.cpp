@@ -30,7 +30,7 @@ Workload::Workload(const ops::Parameters& parameters, MemoryNeed need, UpdateSiz
   for (const auto& entry : parameters.entries()) {
     const ops::ParameterSpec& spec = entry.spec;
     if (spec.linear) {
-      if (layers_++ == 0) width_ = spec.shape[1];
+      if (matrices_++ == 0) width_ = spec.shape[1];
       linear_ += entry.size();
       largest_linear_ = std::max(largest_linear_, entry.size());
       linear_trained_ += entry.rate > 0 ? entry.size() : 0;
@@ -98,7 +98,7 @@ Work Workload::work(const Plan& plan) const {
       (8 + 3 * element) * real(need_.classes);
   return {.multiplications = tokens * multiplications,
           .bytes = passes * per_pass + chunks * per_chunk + tokens * per_token + 36 * real(owned_),
-          .calls = passes * real(8 * layers_) + 5 * chunks};
+          .calls = passes * real(8 * matrices_) + 5 * chunks};
 }
 
 }  // namespace headroom::train

@@ -61,7 +61,7 @@ class Workload {
   int64_t owned_ = 0;  // the most that a rank keeps moments for
   int64_t linear_ = 0, linear_trained_ = 0, linear_adapted_ = 0, largest_linear_ = 0;
   int64_t output_ = 0, output_trained_ = 0;
-  int64_t width_ = 64, layers_ = 0;
+  int64_t width_ = 64, matrices_ = 0;
 };
 
 }  // namespace headroom::train

@@ -159,3 +159,17 @@ def test_bad_settings(nmt, flags, words):
 )
 def test_a_short_run_takes_less_dropout(nmt, length, dropout):
     assert f"dropout {dropout}," in nmt.run(*toy.training("--dry-run", *length)).stderr
+
+
+def test_scores_on_other_validation_data_are_not_compared(nmt):
+    nmt.run(*toy.training("--steps", 60, "--lr", 0.01, "--best-by", "loss"))
+    easy = min(nmt.metrics("val_loss").values())
+    (nmt.folder / "valid.bb").write_text("spare1 spare2 spare3\n" * 40)
+    nmt.run(*toy.training("--steps", 62))
+    assert nmt.metrics("val_loss")[62] > easy
+    assert json.loads((nmt.folder / "run/model/headroom.json").read_text())["step"] > 60
+
+
+def test_eval_only_needs_a_model(nmt):
+    assert "needs a model" in nmt.run(*toy.training("--eval-only", out="typo"), status=2).stderr
+    assert not (nmt.folder / "typo").exists()

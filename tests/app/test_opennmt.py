@@ -44,6 +44,11 @@ def has_settings(nmt, expected):
     assert {key: settings(nmt).get(key) for key in pairs} == pairs
 
 
+@pytest.mark.parametrize("switch", ["--gentle", "--from_scratch"])
+def test_one_of_our_switches_may_stand_before_the_run_type(nmt, switch):
+    assert "Plan: 2 steps" in train(nmt, QUICK, run=f"--dry-run {switch} train").stdout
+
+
 def test_the_quickstart_trains_resumes_and_translates(nmt):
     for side in ["aa", "bb"]:
         command = [BIN / "nmt-vocab", "--size", "50000", "--save_vocab", f"vocab.{side}", f"train.{side}"]

@@ -107,3 +107,10 @@ def test_the_worst_pictures_are_not_taken_for_data(headroom):
     pictures.train(headroom, "--steps", 1, "--lr", 0, out="data/runs/first")
     assert list((headroom.folder / "data/runs/first/mistakes").glob("*.png"))
     assert "Resuming" in pictures.train(headroom, "--steps", 2, out="data/runs/first").stderr
+
+
+def test_a_failed_run_says_why_and_stops_reloading(headroom):
+    headroom.finetune("--steps", 50, "--lr", 1e12, status=1)
+    page = Page(headroom.folder / "run/report.html")
+    assert "error: the loss is not a finite number" in page.text
+    assert not page.reloads()

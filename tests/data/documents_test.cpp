@@ -96,6 +96,16 @@ TEST_F(DocumentsTest, WalksFoldersAndGlobsInOrder) {
   EXPECT_TRUE(refuses([&] { read({{path("in/runs/one")}}); }, "is a run folder"));
 }
 
+TEST_F(DocumentsTest, AfterTwoStarsAGlobMatchesWholeNames) {
+  write("in/train_old/valid.txt", "valid");
+  write("in/{a,b} [1]/train.md", "odd");
+  write("in/x/train1.txt", "one");
+  EXPECT_EQ(read({{path("in/**/train*.txt")}}), "one\n");
+  EXPECT_EQ(read({{path("in/**/train*.{txt,md}")}}), "one\n#odd\n");
+  EXPECT_EQ(read({{path("in/**/x/**/*")}}), "one\n");
+  EXPECT_EQ(read({{path("in/**/*")}}), "valid\n#one\n#odd\n");
+}
+
 TEST_F(DocumentsTest, EverySpellingOfATableGivesItsRows) {
   for (const char* table : {
            "id,text\n1,\"a, \"\"b\"\"\nc\"\n2,d\n",

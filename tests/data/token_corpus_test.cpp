@@ -5,7 +5,7 @@
 #include <array>
 #include <future>
 
-#include "data/sample_text.h"
+#include "data/example_text.h"
 #include "data/token_cache.h"
 #include "tests/data/fixtures.h"
 

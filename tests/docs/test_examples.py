@@ -35,7 +35,7 @@ PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.m
 
 def write_data(folder):
     toy_language.write_corpus(folder)
-    source, target = ((folder / name).read_text() for name in toy_language.TRAINING_FILES)
+    source, target = ((folder / name).read_text() for name in ["train.aa", "train.bb"])
     texts = ["shakespeare.txt", "book.txt", "notes.txt", "notes/a.txt", "logs/a/b.txt"]
     settings = "{train_features_file: src-train.txt, train_labels_file: tgt-train.txt, source_vocabulary: src-vocab.txt,"
     settings += " target_vocabulary: tgt-vocab.txt, eval_features_file: test.en, eval_labels_file: test.de}"

@@ -15,7 +15,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def sources():
     """With C++'s adjacent strings joined."""
-    files = [file for folder in ["app", "data", "modules", "scripts/lib"] for file in (ROOT / folder).rglob("*.*")]
+    files = [
+        file for folder in ["app", "data", "modules", "scripts/lib"] for file in (ROOT / folder).rglob("*.*")
+    ]
     text = "".join(file.read_text() for file in [*files, ROOT / "third_party/dependencies.cmake"])
     return re.sub(r'"\s*\n\s*"', "", text)
 

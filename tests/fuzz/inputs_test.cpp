@@ -1,4 +1,5 @@
-// inputs/PARSER/ holds the fuzzer's seeds and its findings. A file named bad-* must be refused, and any other read.
+// inputs/PARSER/ holds the fuzzer's seeds and its findings. A file named bad-* must be refused, and any other
+// read.
 
 #include "parsers.h"
 #include "tests/support.h"

@@ -39,7 +39,8 @@ fs::path put(const fs::path& path, std::string_view contents) {
 
 // Lines of ==== part the input into these files. An empty part makes no file.
 void put_parts(const fs::path& folder, std::string_view input, const std::vector<const char*>& names) {
-  for (const auto& [name, part] : std::views::zip(names, std::views::split(input, std::string_view("====\n")))) {
+  for (const auto& [name, part] :
+       std::views::zip(names, std::views::split(input, std::string_view("====\n")))) {
     if (!part.empty()) put(folder / name, std::string_view(part));
   }
 }
@@ -63,7 +64,9 @@ void check_documents(const fs::path& file, const data::TextSource& source) {
 // Encodings, gzip, lines, GPT-2's and BLEU's words, and a vocabulary.
 void text(std::string_view input, const fs::path& folder) {
   const fs::path file = put(folder / "text.txt", input);
-  const char* encoding = input.starts_with("latin") ? "cp1252" : input.starts_with("sjis") ? "shift_jis" : "utf-8";
+  const char* encoding = input.starts_with("latin")  ? "cp1252"
+                         : input.starts_with("sjis") ? "shift_jis"
+                                                     : "utf-8";
   check_documents(file, {{file}, encoding});
   data::TextReader reader(file, encoding, data::LoneReturn::is_text);
   for (std::string line; reader.next_line(line);) {
@@ -114,7 +117,8 @@ void options(std::string_view input, const fs::path& folder) {
   declared.add(files, {.name = "files", .scope = settings::Scope::run, .positional = true});
   declare(declared, train);
   std::vector<std::string> command = command_in(folder / "flags");
-  if (std::ranges::any_of(command, [](const std::string& word) { return word.starts_with("--config"); })) return;
+  if (std::ranges::any_of(command, [](const std::string& word) { return word.starts_with("--config"); }))
+    return;
   command.insert(command.end(), {"--config", folder / "config.toml"});
   try {
     declared.parse(static_cast<int>(command.size()), c_strings(command).data());
@@ -122,14 +126,16 @@ void options(std::string_view input, const fs::path& folder) {
     return;
   }
   if (fs::exists(folder / "run.toml")) declared.inherit(folder / "run.toml");
-  const auto differences = declared.inherit(put(folder / "again.toml", declared.run_file_text({"task", "data"})));
+  const auto differences =
+      declared.inherit(put(folder / "again.toml", declared.run_file_text({"task", "data"})));
   check(differences.changed.empty() && differences.refused.empty() && differences.kept.empty());
 }
 
 // OpenNMT-tf's flags and YAML, and Rasa's config.yml.
 void other_tools(std::string_view input, const fs::path& folder) {
   put_parts(folder, input, {"flags", "data.yml", "config.yml"});
-  if (fs::exists(folder / "config.yml")) return static_cast<void>(tasks::read_rasa_config(folder / "config.yml", true));
+  if (fs::exists(folder / "config.yml"))
+    return static_cast<void>(tasks::read_rasa_config(folder / "config.yml", true));
   const tasks::OpenNmtFlags flags(command_in(folder / "flags"));
   settings::YamlSettings yaml;
   yaml.read(folder / "data.yml");
@@ -168,7 +174,8 @@ const std::map<std::string, Parser>& parsers() {
   static const std::map<std::string, Parser> all{
       {"csv", [](std::string_view input, const fs::path& folder) { table(input, folder / "rows.csv"); }},
       {"image", image},
-      {"json_rows", [](std::string_view input, const fs::path& folder) { table(input, folder / "rows.jsonl"); }},
+      {"json_rows",
+       [](std::string_view input, const fs::path& folder) { table(input, folder / "rows.jsonl"); }},
       {"options", options},
       {"other_tools", other_tools},
       {"rasa_data", rasa_data},

@@ -50,10 +50,23 @@ def test_another_torch_is_named(prefix, tmp_path):
 
 
 def test_the_example_builds_against_the_package_learns_and_resumes(prefix, tmp_path):
-    run("cmake", "-S", ROOT / "examples/tagger", "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run(
+        "cmake",
+        "-S",
+        ROOT / "examples/tagger",
+        "-B",
+        tmp_path,
+        "-G",
+        "Ninja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    )
     run("cmake", "--build", tmp_path)
     # Only the word before tells what "fish" is.
-    sentences = ["we/PRON fish/VERB here/ADV", "the/DET fish/NOUN swim/VERB", "we/PRON see/VERB the/DET sea/NOUN"]
+    sentences = [
+        "we/PRON fish/VERB here/ADV",
+        "the/DET fish/NOUN swim/VERB",
+        "we/PRON see/VERB the/DET sea/NOUN",
+    ]
     (tmp_path / "data").write_text("\n".join(random.Random(0).choices(sentences, k=100)))
     command = [tmp_path / "tagger-train", "data", "--device", "cpu", "--steps"]
     run(*command, "60", cwd=tmp_path)

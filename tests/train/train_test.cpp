@@ -1,5 +1,6 @@
 #include "tests/support.h"
 #include "train/memory_plan.h"
+#include "train/passes.h"
 
 namespace headroom::train {
 namespace {

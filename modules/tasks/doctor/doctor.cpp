@@ -17,8 +17,7 @@ struct DoctorSettings {
 
 bool user_agrees() {
   std::cerr << "The stress test puts the device under full load. A computer with a weak power supply may "
-               "switch off, "
-               "so save your work first.\nGo on? [y/N] ";
+               "switch off, so save your work first.\nGo on? [y/N] ";
   std::string answer;
   std::cin >> answer;
   std::ranges::transform(answer, answer.begin(), [](unsigned char c) { return std::tolower(c); });

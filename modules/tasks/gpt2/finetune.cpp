@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "data/sample_text.h"
+#include "data/example_text.h"
 #include "formats/hub.h"
 #include "runtime/error.h"
 #include "runtime/log.h"

@@ -28,7 +28,7 @@ models::Gpt2Config read_gpt2_config(const fs::path& folder) {
     config.width = file.size("n_embd", config.width, max_width);
     config.layers = file.size("n_layer", config.layers, max_layers);
     config.heads = file.size("n_head", config.heads, max_heads);
-    config.hidden = file.size("n_inner", 4 * config.width, 4 * max_width);
+    config.hidden = file.size("n_inner", 4 * config.width, max_hidden);
     config.epsilon = file.json.value("layer_norm_epsilon", config.epsilon);
     config.activation = file.activation("activation_function", config.activation);
     return config;
@@ -48,9 +48,7 @@ LanguageModel::LanguageModel(const models::Gpt2Config& config, data::ByteBpe bpe
 void LanguageModel::load_weights(const fs::path& folder) {
   const auto files = formats::TensorFiles::of_model(folder);
   const std::string prefix = files.contains("wpe.weight") ? "" : "transformer.";
-  if (files.contains(fmt::format("{}h.{}.ln_1.weight", prefix, network.config().layers))) {
-    throw BadInput("the weights in {} have more layers than its config.json says", folder.string());
-  }
+  files.refuse_extra_layer(fmt::format("{}h.{}.ln_1.weight", prefix, network.config().layers));
   for (const auto& [name, value] : parameters.values()) {
     // Of two tied tensors, some tools keep the other.
     const bool renamed = name == "wte.weight" && !files.contains(prefix + name);
@@ -76,7 +74,7 @@ void LanguageModel::save(const fs::path& folder) const {
                             {"layer_norm_epsilon", config.epsilon},
                             {"bos_token_id", end},
                             {"eos_token_id", end}};
-  File(folder / "config.json", File::Mode::create).write(json.dump(2) + "\n");
+  write_json(folder / "config.json", json);
   tokenizer.save(folder);
 
   std::map<std::string, at::Tensor> tensors;

@@ -33,6 +33,9 @@ class TextTask final : public train::Task {
   void save_model(const fs::path& folder) const override { model_.save(folder); }
 
   [[nodiscard]] std::string data_fingerprint() const override { return corpus_.fingerprint(); }
+  [[nodiscard]] std::string validation_fingerprint() const override {
+    return fmt::format("{} tokens by {}", spec_.held_out, spec_.context);
+  }
   [[nodiscard]] std::string_view item_name() const override { return "tokens"; }
   [[nodiscard]] double updates_per_epoch() const override;
   [[nodiscard]] std::vector<train::Slot> training_slots(int64_t update) const override;
@@ -40,6 +43,7 @@ class TextTask final : public train::Task {
   [[nodiscard]] train::Batch load(std::span<const train::Slot> slots) const override;
 
   [[nodiscard]] ops::Tensor loss(const ops::Context& context, const train::Batch& batch) const override;
+  [[nodiscard]] std::string_view size_options() const override { return "--context"; }
   [[nodiscard]] bool offers_lora() const override { return !spec_.base.empty(); }
   [[nodiscard]] std::string sample(const ops::Context& context) const override;
 

@@ -33,8 +33,7 @@ Interpreter::Interpreter(NluConfig settings, double dropout)
 
 void Interpreter::load_weights(const fs::path& folder) {
   const auto files = formats::TensorFiles::of_model(folder);
-  if (files.contains(fmt::format("h.{}.ln_1.weight", config.sizes.layers)))
-    throw BadInput("the weights in {} have more layers than its config.json says", folder.string());
+  files.refuse_extra_layer(fmt::format("h.{}.ln_1.weight", config.sizes.layers));
   for (const auto& entry : parameters.entries()) files.read(entry.spec.name, entry.parameter.value);
   parameters.refresh_copies();
 }

@@ -54,21 +54,20 @@ void NluConfig::write(const fs::path& folder) const {
                     {"ranking_length", answer.ranking_length},
                     {"intents", labels.intents},
                     {"entities", kinds}};
-  File(folder / "config.json", File::Mode::create).write(config.dump(2) + "\n");
+  write_json(folder / "config.json", config);
   const nlohmann::json features{{"singles", featurizer.names().singles},
                                 {"pairs", featurizer.names().pairs},
                                 {"regexes", featurizer.hints().regexes},
                                 {"lookups", featurizer.hints().lookups},
                                 {"synonyms", synonyms}};
-  File(folder / "features.json", File::Mode::create).write(features.dump() + "\n");
+  write_json(folder / "features.json", features, /*indent=*/-1);
 }
 
 fs::path find_nlu_model(const std::string& name) {
   if (name.ends_with(".tar.gz"))
     throw BadInput(
         "{} looks like Rasa's own model, which Headroom cannot load; train on its data with nlu-train", name);
-  if (!fs::exists(name)) throw BadInput("there is no run or model folder '{}'", name);
-  return formats::find_model(name);
+  return formats::find_local_model(name);
 }
 
 }  // namespace headroom::tasks

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/sample_intents.h"
+#include "data/example_intents.h"
 #include "runtime/error.h"
 #include "runtime/log.h"
 #include "runtime/random.h"

@@ -8,6 +8,7 @@
 #include "tasks/nlu/answer.h"
 #include "tasks/nlu/commands.h"
 #include "tasks/nlu/interpreter.h"
+#include "tasks/weights_room.h"
 
 namespace headroom::tasks {
 namespace {
@@ -43,7 +44,7 @@ void nlu_parse(int argc, const char* const* argv) {
   if (options.given("ambiguity-threshold")) answer.ambiguity_threshold = s.answer.ambiguity_threshold;
   if (options.given("ranking-length")) answer.ranking_length = s.answer.ranking_length;
   const ops::Kernels kernels = ops::choose_kernels(machine);
-  model.parameters.allocate(machine.device, machine.type, /*trained=*/false);
+  allocate_to_run(model.parameters, machine);
   model.load_weights(folder);
 
   if (!options.given("input") && isatty(STDIN_FILENO) != 0) log("Type a message and Enter; Ctrl-D ends");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "data/text_reader.h"
 #include "data/yaml_file.h"
 #include "runtime/log.h"
 #include "tasks/nlu/nlu_settings.h"
@@ -86,7 +87,7 @@ void read_component(const data::YamlFile& file, const YAML::Node& component, Fla
 }  // namespace
 
 Flags read_rasa_config(const fs::path& path, bool named) {
-  const data::YamlFile file(path, "utf-8", size_t{1} << 20);
+  const data::YamlFile file(path, data::always_utf8, size_t{1} << 20);
   const YAML::Node& root = file.root;
   if (!root.IsMap() || !(root["pipeline"] || root["recipe"] || root["language"] || root["policies"])) {
     if (!named) return {};

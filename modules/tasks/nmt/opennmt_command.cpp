@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "formats/hub.h"
 #include "runtime/log.h"
 #include "runtime/process.h"
 #include "settings/values.h"
@@ -14,8 +15,6 @@
 
 namespace headroom::tasks {
 namespace {
-
-bool is_run(const fs::path& folder) { return fs::exists(folder / "run.toml"); }
 
 // The flags that come of OpenNMT-tf's command line and files.
 class Rewriter {
@@ -36,7 +35,7 @@ class Rewriter {
     auto_config_ = yaml_.truth("auto_config") == true || flags.their("auto_config");
     if (auto_config_) {
       add_auto_config(yaml_, width());
-      if (model_.empty() && !is_run(run_)) model_ = "Transformer";
+      if (model_.empty() && !is_run_folder(run_)) model_ = "Transformer";
     }
     keys_ = translate_keys(yaml_, data_folders_);
     if (flags.their("intra_op_parallelism_threads").value_or("0") != "0")
@@ -53,7 +52,7 @@ class Rewriter {
       result.insert({"source-end", {"false"}});
     }
     result.set("ranks", flags_.their("num_gpus"));
-    if (result["src"].empty() && !flags_.our("src") && !is_run(run_))
+    if (result["src"].empty() && !flags_.our("src") && !is_run_folder(run_))
       throw BadInput("no training text was given; set data.train_features_file and data.train_labels_file");
 
     if (flags_.run_type == "eval") {
@@ -93,9 +92,8 @@ class Rewriter {
     if (!named.empty()) data_folders_.push_back(model_dir);
 
     // A model_dir often holds vocabularies or TensorFlow's checkpoints, which are left alone.
-    const auto visible = [](const fs::path& file) { return !file.filename().string().starts_with('.'); };
-    const bool taken = fs::is_directory(model_dir) && !is_run(model_dir) &&
-                       std::ranges::any_of(fs::directory_iterator(model_dir), visible);
+    const bool taken =
+        fs::is_directory(model_dir) && !is_run_folder(model_dir) && has_visible_files(model_dir);
     run_ = flags_.our("out").value_or(taken ? model_dir / "headroom" : model_dir);
     if (taken && !fs::exists(run_) && !flags_.our("out"))
       log("{} holds other files, so the run's folder is {}", model_dir.string(), run_.string());
@@ -126,7 +124,7 @@ class Rewriter {
     const std::string name = !run_.empty() && train::has_checkpoints(run_) ? run_.string() : model_;
     const Preset* preset = find_preset(name);
     if (preset == nullptr && fs::is_directory(name))
-      return read_translation_config(find_translation_model(name)).network.width;
+      return read_translation_config(formats::find_local_model(name)).network.width;
     return (preset != nullptr ? preset : find_preset("Transformer"))->config.width;
   }
 
@@ -144,7 +142,7 @@ class Rewriter {
 bool wants_local_config(const OpenNmtFlags& flags) {
   const bool has_data = flags.our("src") || flags.our("tgt") || flags.our("config") ||
                         !flags.configs.empty() || (flags.our("eval-only") && flags.our("valid-src")) ||
-                        (!flags.any() && flags.our("out") && is_run(*flags.our("out")));
+                        (!flags.any() && flags.our("out") && is_run_folder(*flags.our("out")));
   return !has_data && fs::exists("data.yml");
 }
 

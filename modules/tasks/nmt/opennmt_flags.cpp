@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "data/text_reader.h"
+#include "data/yaml_file.h"
 #include "runtime/error.h"
 
 namespace headroom::tasks {
@@ -25,7 +25,7 @@ const Names valued{"model_type",
                    "inter_op_parallelism_threads"};
 const Names switches{"auto_config",     "with_eval",        "mixed_precision",    "jit_compile",
                      "eager_execution", "gpu_allow_growth", "log_prediction_time"};
-const Names our_switches{"--dry-run", "--eval-only", "--from-scratch",
+const Names our_switches{"--dry-run", "--eval-only", "--from-scratch", "--gentle",
                          "--scores",  "--sample",    "--source-end"};
 const Names run_types{"train", "train_and_eval", "eval", "infer"};
 
@@ -38,9 +38,9 @@ const std::map<std::string, std::string> refusals{
      "`eval` gives the loss of a whole file, and nmt-translate --scores scores its own translations"},
     {"update_vocab", "a model keeps the vocabulary that it was first trained with"}};
 
-bool is_yaml(const std::string& path) {
-  const std::string lower = data::ascii_lower(path);
-  return lower.ends_with(".yml") || lower.ends_with(".yaml");
+std::string dashed(std::string flag) {
+  std::ranges::replace(flag, '_', '-');
+  return flag;
 }
 
 // Makes two words of --name=value, if the flag may be OpenNMT-tf's.
@@ -69,8 +69,8 @@ OpenNmtFlags::OpenNmtFlags(const std::vector<std::string>& command) {
     const std::string name = word.starts_with("--") ? word.substr(2) : "";
     const auto next_is = [&](const auto& test) { return at + 1 < words.size() && test(words[at + 1]); };
     const auto is_value = [](const std::string& next) { return !next.starts_with("--"); };
-    if (name == "config" && next_is(is_yaml)) {
-      while (next_is(is_yaml)) configs.push_back(words[++at]);
+    if (name == "config" && next_is(data::has_yaml_extension)) {
+      while (next_is(data::has_yaml_extension)) configs.push_back(words[++at]);
     } else if (valued.contains(name)) {
       if (!next_is(is_value)) throw BadInput("{} needs a value", word);
       theirs[name] = words[++at];
@@ -80,7 +80,7 @@ OpenNmtFlags::OpenNmtFlags(const std::vector<std::string>& command) {
       bare.push_back(word);
     } else {
       ours.push_back(word);
-      if (!word.contains('=') && !our_switches.contains(word) && next_is(is_value))
+      if (!word.contains('=') && !our_switches.contains(dashed(word)) && next_is(is_value))
         ours.push_back(words[++at]);
     }
   }
@@ -111,9 +111,7 @@ std::optional<std::string> OpenNmtFlags::our(const std::string& name) const {
   std::optional<std::string> value;
   for (size_t at = 0; at < ours.size(); ++at) {
     const size_t equals = ours[at].find('=');
-    std::string flag = ours[at].substr(0, equals);
-    std::ranges::replace(flag, '_', '-');
-    if (flag != "--" + name) continue;
+    if (dashed(ours[at].substr(0, equals)) != "--" + name) continue;
     value = equals != std::string::npos ? ours[at].substr(equals + 1)
             : at + 1 < ours.size()      ? ours[at + 1]
                                         : "";

@@ -71,9 +71,9 @@ constexpr auto unsupported = std::to_array<Unsupported>(
      {"train.moving_average_decay", "", "average_last_checkpoints does a like job"},
      {"infer.with_alignments", "false"}});
 
-class Translator {
+class KeyReader {
  public:
-  Translator(YamlSettings& yaml, const std::vector<fs::path>& folders) : yaml_(yaml), folders_(folders) {}
+  KeyReader(YamlSettings& yaml, const std::vector<fs::path>& folders) : yaml_(yaml), folders_(folders) {}
 
   OpenNmtKeys translate() {
     data();
@@ -118,8 +118,7 @@ class Translator {
   void tokenization(const std::string& key, const std::string& flag) {
     constexpr std::string_view advice =
         "the tokenizers are SpaceTokenizer and SentencePieceTokenizer. Tokenize the files beforehand, or "
-        "remove "
-        "the tokenization and vocabulary keys to have subwords learnt";
+        "remove the tokenization and vocabulary keys to have subwords learnt";
     if (const auto file = yaml_.text(key)) yaml_.read(locate(*file), key);
     const auto type = yaml_.text(key + ".type");
     const std::string options = type ? key + ".params" : key;
@@ -293,7 +292,7 @@ void add_auto_config(YamlSettings& yaml, int64_t width) {
 }
 
 OpenNmtKeys translate_keys(YamlSettings& yaml, const std::vector<fs::path>& folders) {
-  return Translator(yaml, folders).translate();
+  return KeyReader(yaml, folders).translate();
 }
 
 }  // namespace headroom::tasks

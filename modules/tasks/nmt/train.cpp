@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "data/example_pairs.h"
+#include "formats/hub.h"
 #include "runtime/log.h"
 #include "settings/values.h"
 #include "tasks/nmt/commands.h"
@@ -43,8 +44,7 @@ data::ParallelText gather_text(const NmtSettings& s) {
   if (!s.valid_src.empty())
     throw BadInput("--valid-src is for validation; give the text to learn as --src and --tgt");
   log("No text was given, so this trains on a small built-in example. For your own: nmt-train --src FILE "
-      "--tgt "
-      "FILE");
+      "--tgt FILE");
   return {{data::write_example_pairs(cache_folder() / "example-pairs")}};
 }
 
@@ -143,7 +143,9 @@ void train_translator(NmtSettings& s, settings::Options& options) {
 
   const bool resumes = !run.own_model().empty();
   const bool from_model = !s.model.empty() && find_preset(s.model) == nullptr;
-  const fs::path earlier = resumes || !from_model ? run.own_model() : find_translation_model(s.model);
+  const fs::path earlier = resumes || !from_model ? run.own_model() : formats::find_local_model(s.model);
+  if (s.train.eval_only && earlier.empty())
+    throw BadInput("--eval-only needs a model: name a run with --out or --model");
   std::optional<TranslationConfig> config;
   if (!earlier.empty()) config = read_translation_config(earlier);
   if (from_model) refuse_changes(s, options, *config);

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "formats/hub.h"
 #include "ops/choose_kernels.h"
 #include "runtime/log.h"
 #include "settings/command.h"
@@ -130,7 +131,7 @@ void nmt_translate(int argc, const char* const* argv) {
   options.parse(argc, argv);
   normalise(s, options);
   check_alignment(s);
-  const fs::path folder = find_translation_model(s.model);
+  const fs::path folder = formats::find_local_model(s.model);
   const Machine machine = open_machine(s.machine);
   log_line(machine.describe());
 

@@ -1,7 +1,6 @@
 #include "tasks/nmt/translation_model.h"
 
 #include "decode/search_settings.h"
-#include "formats/hub.h"
 #include "formats/model_config.h"
 #include "formats/safetensors.h"
 #include "runtime/json.h"
@@ -41,11 +40,6 @@ TranslationConfig checked(TranslationConfig config, const data::PairTokenizer& t
 
 }  // namespace
 
-fs::path find_translation_model(const std::string& name) {
-  if (!fs::exists(name)) throw BadInput("there is no run or model folder '{}'", name);
-  return formats::find_model(name);
-}
-
 TranslationConfig read_translation_config(const fs::path& folder) {
   return formats::ModelConfig::read(
       folder / "config.json", "translator", [&](const formats::ModelConfig& file) {
@@ -69,10 +63,8 @@ TranslationModel::TranslationModel(const TranslationConfig& settings, data::Pair
 
 void TranslationModel::load_weights(const fs::path& folder) {
   const auto files = formats::TensorFiles::of_model(folder);
-  if (files.contains(fmt::format("encoder.{}.ln_1.weight", config.network.encoder_layers)) ||
-      files.contains(fmt::format("decoder.{}.ln_1.weight", config.network.decoder_layers))) {
-    throw BadInput("the weights in {} have more layers than its config.json says", folder.string());
-  }
+  files.refuse_extra_layer(fmt::format("encoder.{}.ln_1.weight", config.network.encoder_layers));
+  files.refuse_extra_layer(fmt::format("decoder.{}.ln_1.weight", config.network.decoder_layers));
   for (const auto& [name, value] : parameters.values()) files.read(name, value);
   parameters.refresh_copies();
 }
@@ -86,7 +78,7 @@ void TranslationModel::save(const fs::path& folder, bool with_ctranslate2) const
   json["layer_norm_epsilon"] = config.network.epsilon;
   json["add_source_eos"] = config.source_end;
   json["longest_source"] = config.longest_source;
-  File(folder / "config.json", File::Mode::create).write(json.dump(2) + "\n");
+  write_json(folder / "config.json", json);
   tokenizer.save(folder);
   formats::write_tensors(folder / "model.safetensors", parameters.values(), parameters.merger());
 }

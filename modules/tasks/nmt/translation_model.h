@@ -12,8 +12,6 @@ struct TranslationConfig {
   int64_t longest_source = 250;  // tokens; a longer line is translated in parts
 };
 
-// The model's folder, in a run or given itself.
-fs::path find_translation_model(const std::string& name);
 TranslationConfig read_translation_config(const fs::path& folder);
 
 // An encoder-decoder with its tokenizers, to and from a folder.

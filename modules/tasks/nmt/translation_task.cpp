@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runtime/random.h"
 #include "tasks/nmt/recipe.h"
 #include "tasks/nmt/score_sums.h"
 
@@ -20,6 +21,15 @@ train::MemoryNeed TranslationTask::memory_need(at::ScalarType type) const {
   need.decoding = Translator(model_, {.type = type}, {.search = settings_.search}).bytes_for(longest);
   need.attention_width = (config.encoder_layers + 3 * config.decoder_layers / 2) * config.width;
   return need;
+}
+
+std::string TranslationTask::validation_fingerprint() const {
+  uint64_t hash = 0;
+  for (const auto& [ids, reference] : data_.validation) {
+    for (const int32_t id : ids.source) hash = random_bits(hash, id);
+    for (const int32_t id : ids.target) hash = random_bits(hash, ~id);
+  }
+  return fmt::format("{:016x}, beam {}, {}", hash, settings_.search.beam, settings_.bleu_tokenize);
 }
 
 void TranslationTask::load_weights() {

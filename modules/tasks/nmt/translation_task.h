@@ -28,6 +28,7 @@ class TranslationTask final : public train::Task {
   void save_model(const fs::path& folder) const override { model_.save(folder, false); }
 
   [[nodiscard]] std::string data_fingerprint() const override { return data_.corpus.fingerprint(); }
+  [[nodiscard]] std::string validation_fingerprint() const override;
   [[nodiscard]] std::string_view item_name() const override { return "target tokens"; }
   [[nodiscard]] double updates_per_epoch() const override { return data_.batches.updates_per_epoch(); }
   [[nodiscard]] std::vector<train::Slot> training_slots(int64_t update) const override;
@@ -42,7 +43,12 @@ class TranslationTask final : public train::Task {
     return settings_.best_by == "bleu" ? "bleu" : "";
   }
   [[nodiscard]] bool has_baseline() const override { return !weights_.empty(); }
-  [[nodiscard]] bool offers_lora() const override { return fs::is_directory(settings_.model); }
+  [[nodiscard]] std::string_view size_options() const override {
+    return "--max-src-length and --max-tgt-length";
+  }
+  [[nodiscard]] bool offers_lora() const override {
+    return fs::is_directory(settings_.model) && !settings_.train.from_scratch;
+  }
   [[nodiscard]] std::string quicker_way() const override;
   [[nodiscard]] std::string sample(const ops::Context& context) const override;
 

@@ -46,7 +46,7 @@ void export_adapters(const fs::path& model, const ops::Parameters& parameters, c
       {"target_modules", targets}};
   const fs::path folder = model / "adapter";
   fs::create_directories(folder);
-  File(folder / "adapter_config.json", File::Mode::create).write(config.dump(2) + "\n");
+  write_json(folder / "adapter_config.json", config);
   formats::write_tensors(folder / "adapter_model.safetensors", tensors);
 }
 

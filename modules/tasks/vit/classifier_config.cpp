@@ -44,7 +44,7 @@ ClassifierConfig read_network(const formats::ModelConfig& file) {
   network.width = file.size("hidden_size", network.width, max_width);
   network.layers = file.size("num_hidden_layers", network.layers, max_layers);
   network.heads = file.size("num_attention_heads", network.heads, max_heads);
-  network.hidden = file.size("intermediate_size", network.hidden, 4 * max_width);
+  network.hidden = file.size("intermediate_size", network.hidden, max_hidden);
   network.image_size = file.size("image_size", network.image_size, max_image_size);
   network.patch = file.size("patch_size", network.patch, std::min(max_patch, network.image_size));
   network.activation = file.activation("hidden_act", network.activation);
@@ -82,7 +82,7 @@ void ClassifierConfig::write(const fs::path& folder) const {
     json["id2label"][std::to_string(i)] = labels[i];
     json["label2id"][labels[i]] = i;
   }
-  File(folder / "config.json", File::Mode::create).write(json.dump(2) + "\n");
+  write_json(folder / "config.json", json);
 
   const nlohmann::json preprocessing{
       {"image_processor_type", "ViTImageProcessor"},
@@ -90,7 +90,7 @@ void ClassifierConfig::write(const fs::path& folder) const {
       {"resample", filter == data::Filter::bicubic ? pillow_bicubic : pillow_bilinear},
       {"image_mean", mean},
       {"image_std", deviation}};
-  File(folder / "preprocessor_config.json", File::Mode::create).write(preprocessing.dump(2) + "\n");
+  write_json(folder / "preprocessor_config.json", preprocessing);
 }
 
 std::optional<models::VitConfig> vit_preset(const std::string& name) {

@@ -92,8 +92,7 @@ bool load_weights(Classifier& model, const fs::path& folder) {
   const models::VitConfig& config = model.network.config();
   const auto files = formats::TensorFiles::of_model(folder);
   const std::string prefix = files.contains(stored_positions) ? "" : "vit.";
-  if (files.contains(fmt::format("{}encoder.layer.{}.output.dense.weight", prefix, config.layers)))
-    throw BadInput("the weights in {} have more layers than its config.json says", folder.string());
+  files.refuse_extra_layer(fmt::format("{}encoder.layer.{}.output.dense.weight", prefix, config.layers));
 
   for (const auto& [name, destination] : backbone_as_stored(model)) {
     if (name != stored_positions || source.network.grid() == config.grid()) {

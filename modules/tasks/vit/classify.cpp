@@ -5,6 +5,7 @@
 #include "ops/choose_kernels.h"
 #include "runtime/error.h"
 #include "runtime/log.h"
+#include "settings/command.h"
 #include "settings/machine_options.h"
 #include "tasks/vit/classifier_weights.h"
 #include "tasks/vit/commands.h"
@@ -72,7 +73,7 @@ void vit_classify(int argc, const char* const* argv) {
   };
   model.classify({.kernels = &kernels, .type = machine.type}, std::ssize(files), read,
                  [&](int64_t i, const ops::Tensor& logits) {
-                   fmt::print("{}\n", model.describe(files[i], logits, s.top_k));
+                   settings::write_output(model.describe(files[i], logits, s.top_k) + "\n");
                  });
   std::fflush(stdout);
   if (skipped > 0)

@@ -1,10 +1,11 @@
 #include "tasks/vit/final_scores.h"
 
-#include "data/image_png.h"
+#include "data/png_writer.h"
 #include "ops/choose_kernels.h"
 #include "report/page.h"
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
+#include "settings/command.h"
 #include "tasks/scores/class_scores.h"
 #include "tasks/vit/classifier_weights.h"
 #include "train/checkpoints.h"
@@ -87,7 +88,7 @@ void report_final_scores(Classifier& model, const data::ImageSet& images, const 
           mistakes.add(files[i], logits);
         });
     clear_status();
-    fmt::print("{}", by_class.table(part.first));
+    settings::write_output(by_class.table(part.first));
     scores[part.first] = by_class.json();
   }
   std::fflush(stdout);

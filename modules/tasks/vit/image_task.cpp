@@ -60,7 +60,7 @@ std::vector<train::Slot> ImageTask::training_slots(int64_t update) const {
 
 std::vector<train::Slot> ImageTask::validation_slots() const {
   std::vector<train::Slot> slots(images_.validation.size(), {0, model_.network.config().tokens(), 1});
-  for (int64_t i = 0; i < std::ssize(slots); ++i) slots[i].example = -1 - i;
+  for (int64_t i = 0; i < std::ssize(slots); ++i) slots[i].example = ~i;
   return slots;
 }
 
@@ -131,7 +131,7 @@ train::Batch ImageTask::load(std::span<const train::Slot> slots) const {
     const std::span target(targets.data_ptr<float>() + i * classes, classes);
     std::ranges::fill(target, 0);
     const int64_t example = slots[i].example;
-    return example < 0 ? validation_picture(-1 - example, target) : training_picture(example, target);
+    return example < 0 ? validation_picture(~example, target) : training_picture(example, target);
   });
   batch.tensors.push_back(targets);
   if (spec_.recipe.drop_path > 0) batch.tensors.push_back(branch_scales(keys));
@@ -151,7 +151,7 @@ train::Statistics ImageTask::evaluate(const ops::Context& context, std::span<con
   ClassCounts counts(images_.classes.size());
   double loss = 0;
   for (int64_t i = 0; i < std::ssize(slots); ++i) {
-    const int32_t label = images_.validation[-1 - slots[i].example].label;
+    const int32_t label = images_.validation[~slots[i].example].label;
     if (targets.accessor<float, 2>()[i][label] == 0) continue;  // the image turned out to be bad
     loss -= logs.accessor<float, 2>()[i][label];
     counts.add(label, guesses.accessor<int64_t, 1>()[i]);

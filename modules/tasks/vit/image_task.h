@@ -51,6 +51,7 @@ class ImageTask final : public train::Task {
   [[nodiscard]] std::map<std::string, double> scores(const train::Statistics& totals) const override;
   [[nodiscard]] std::string deciding_score() const override { return "macro_f1"; }
   [[nodiscard]] bool has_baseline() const override { return kept_head_; }
+  [[nodiscard]] std::string_view size_options() const override { return "--image-size"; }
   [[nodiscard]] bool offers_lora() const override { return !spec_.base.empty(); }
   [[nodiscard]] std::string faster_loading() const override {
     return fmt::format("keep a copy of the images that is at most {} pixels on a side, on a local SSD",

@@ -1,6 +1,6 @@
 #include <sys/file.h>
 
-#include "data/sample_images.h"
+#include "data/example_images.h"
 #include "formats/hub.h"
 #include "runtime/log.h"
 #include "tasks/vit/commands.h"
@@ -28,8 +28,7 @@ void normalise(VitSettings& s, const settings::Options& options) {
 
 fs::path example_folder() {
   log("No images were given or found here, so this trains on a small built-in example. For your own: "
-      "vit-train "
-      "FOLDER");
+      "vit-train FOLDER");
   fs::path folder = cache_folder() / "shapes";
   fs::create_directories(cache_folder());
   const File turn(cache_folder(), File::Mode::read);  // torchrun starts all ranks at once

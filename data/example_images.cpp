@@ -1,4 +1,4 @@
-#include "data/sample_images.h"
+#include "data/example_images.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "data/image_png.h"
+#include "data/png_writer.h"
 #include "runtime/random.h"
 
 namespace headroom::data {

@@ -1,4 +1,4 @@
-#include "data/sample_intents.h"
+#include "data/example_intents.h"
 
 #include <fmt/format.h>
 

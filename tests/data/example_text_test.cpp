@@ -1,4 +1,4 @@
-#include "data/sample_text.h"
+#include "data/example_text.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "data/image_png.h"
+#include "data/png_writer.h"
 
 #include <png.h>
 
