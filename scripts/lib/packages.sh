@@ -65,6 +65,7 @@ check_toolchain() {
 need_packages() {
   local missing=() program header package
   check_toolchain
+  has ar || missing+=(binutils)
   has ninja || missing+=(ninja-build)
   has curl || missing+=(curl ca-certificates)
   for program in ccache "${@:2}"; do has "$program" || missing+=("$program"); done

@@ -33,6 +33,7 @@ class Machine:
             self.program(name, f'exec {stand_in} "$0" "$@"')
         self.program("cmake", f'[ "$1" = --version ] && echo cmake version 4.10.0 || {stand_in} "$0" "$@"')
         self.program("g++", "echo 16.1.0")
+        self.program("ar", "")
         self.program("uname", "echo Linux x86_64")
         self.program("getconf", "echo glibc 2.36")
         self.program("id", "echo 0")
