@@ -6,6 +6,7 @@
 #include "runtime/interrupt.h"
 #include "runtime/log.h"
 #include "runtime/random.h"
+#include "train/workload.h"
 
 namespace headroom::train {
 namespace {

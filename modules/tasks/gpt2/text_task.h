@@ -34,7 +34,7 @@ class TextTask final : public train::Task {
 
   [[nodiscard]] std::string data_fingerprint() const override { return corpus_.fingerprint(); }
   [[nodiscard]] std::string validation_fingerprint() const override {
-    return fmt::format("{} tokens by {}", spec_.held_out, spec_.context);
+    return std::to_string(spec_.held_out) + " tokens by " + std::to_string(spec_.context);
   }
   [[nodiscard]] std::string_view item_name() const override { return "tokens"; }
   [[nodiscard]] double updates_per_epoch() const override;
