@@ -85,8 +85,8 @@ def test_samples_of_stray_bytes_are_valid_utf8_and_training_goes_on(headroom):
 
 
 def test_validation_files_of_different_lengths(nmt):
-    (nmt.folder / "valid.bb").write_text("A\n")
-    assert "valid.aa has 40 lines but valid.bb has 1" in nmt.run(*toy_language.training(), status=2).stderr
+    (nmt.folder / "valid.bb").write_text("A\nB\n")
+    assert "valid.bb has 2 lines but valid.aa has 40" in nmt.run(*toy_language.training(), status=2).stderr
 
 
 def test_a_very_long_validation_sentence_stays_within_the_budget(nmt):

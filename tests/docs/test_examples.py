@@ -1,6 +1,5 @@
 """Runs each page's commands and Python in order, as written, with small data and models under the names used."""
 
-import lzma
 import os
 import re
 import shutil
@@ -52,7 +51,6 @@ def write_data(folder):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    (folder / "corpus.txt.xz").write_bytes(lzma.compress(source.encode()))
     for name in ["pets", "digits"]:
         pictures.write_classes(folder / name, {"red": 6, "blue": 6})
     pictures.scene().save(folder / "photo.jpg")
