@@ -70,7 +70,7 @@ class Rows {
                        array_row_ > 0 ? array_row_ : reader_.line_number());
   }
 
-  [[nodiscard]] std::string row_text(const json& row) const {
+  [[nodiscard]] std::string row_text(const json& row) {
     if (!row.is_object()) return value_text(row);
     if (row.empty()) return "";
     std::vector<std::string> names;
@@ -78,7 +78,14 @@ class Rows {
     if (column_.empty() && !find_column(names, column_)) {
       if (const json* chat = first_member(row, {"messages", "conversations"})) return value_text(*chat);
     }
-    return value_text(row[names[choose_column(names, column_, [&] { return place(); })]]);
+    const std::string& name = names[choose_column(names, column_, [&] { return place(); })];
+    // A row that lacks the text must not have its only other key taken for it.
+    if (!taken_.empty() && !find_column({name}, taken_)) {
+      throw BadInput("{}: this row has '{}' where earlier ones have '{}'; give every row the text's key",
+                     place(), name, taken_);
+    }
+    taken_ = name;
+    return value_text(row[name]);
   }
 
   [[nodiscard]] std::string value_text(const json& value) const {
@@ -112,13 +119,15 @@ class Rows {
   [[nodiscard]] std::string string_in(const json& value) const {
     if (value.is_null()) return "";
     if (value.is_string()) return value.get<std::string>();
-    throw BadInput("{}: found a JSON {} where text should be; choose the text with --column", place(),
-                   value.type_name());
+    throw BadInput(
+        "{}: found a JSON {} where text should be; give the row a text, or choose another --column", place(),
+        value.type_name());
   }
 
   TextReader& reader_;
   std::string_view column_;
   const RowSink& sink_;
+  std::string taken_;      // the column that earlier rows gave
   int64_t array_row_ = 0;  // from 1; 0 in JSON Lines
 };
 

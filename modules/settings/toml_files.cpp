@@ -22,7 +22,9 @@ toml::value parse_toml(const fs::path& path) {
   try {
     return toml::parse(stream, path.string());
   } catch (const std::exception& error) {
-    throw BadInput("{} is not valid TOML:\n{}", path.string(), error.what());
+    throw BadInput(
+        "{} is not valid TOML:\n{}{}", path.string(), error.what(),
+        stream.view().contains("\u00a0") ? "\nIt has a no-break space (U+00A0); retype that as a space" : "");
   }
 }
 

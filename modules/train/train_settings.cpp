@@ -34,7 +34,8 @@ void declare(settings::Options& options, TrainSettings& train) {
   options.add(train.weight_decay, {"weight-decay", "On matrices", run, 0, 10});
   options.add(train.beta1, {"beta1", "AdamW's decay of the gradient's mean", run, 0, 0.9999});
   options.add(train.beta2, {"beta2", "AdamW's decay of the gradient's square", run, 0, 0.99999});
-  options.add(train.adam_epsilon, {"adam-epsilon", "Added to the root of AdamW's mean square", run, 1e-20, 1});
+  options.add(train.adam_epsilon,
+              {"adam-epsilon", "Added to the root of AdamW's mean square", run, 1e-20, 1});
   options.add(train.clip, {"clip", "The largest norm of the gradient; 0: no clipping", run});
   options.add(train.dropout, {"dropout", "The share of activations dropped", run, 0, 0.99});
   options.add(train.seed, {"seed", "Decides the initial weights, the data's order and dropout", fixed});
@@ -49,7 +50,8 @@ void declare(settings::Options& options, TrainSettings& train) {
   options.add(train.average,
               {"average", "At the end, try the mean of this many sets of weights as the model", run, 1, 100});
   options.add(train.average_every,
-              {"average-every", "Updates between the sets that --average takes (default: half of --eval-every)", run, 1});
+              {"average-every",
+               "Updates between the sets that --average takes (default: half of --eval-every)", run, 1});
   options.add(
       train.sample_every,
       {"sample-every", "Updates between samples; 0: never (default: a fifth of the run, at least 100)", run});
@@ -68,10 +70,11 @@ void declare(settings::Options& options, TrainSettings& train) {
   options.add(train.recompute, {.name = "recompute",
                                 .help = "Which activations are computed twice, to save memory",
                                 .choices = {"auto", "none", "cheap", "mlp", "all"}});
-  options.add(train.moments, {.name = "moments",
-                              .help = "How AdamW keeps its moments; auto takes int8 only if nothing else fits",
-                              .scope = run,
-                              .choices = {"auto", "fp32", "int8"}});
+  options.add(train.moments,
+              {.name = "moments",
+               .help = "How AdamW keeps its moments; auto takes int8 only if nothing else fits",
+               .scope = run,
+               .choices = {"auto", "fp32", "int8"}});
   options.add(
       train.ranks,
       {"ranks",

@@ -40,6 +40,7 @@ def test_flags(headroom, flags, words):
         ("steps = true\n", "job.toml:1: steps must be a whole number"),
         ("steps = [1, 2]\n", "single value"),
         ("steps 3\n", "not valid TOML"),
+        ("steps\u00a0= 3\n", "no-break space"),
         pytest.param("lr = " + "[" * 100_000, "nests more than 200 levels", id="deep"),
         pytest.param("a." * 100_000 + "a = 1", "nests more than 200 levels", id="dotted"),
         pytest.param(f"max-time = '{'1s' * 100_000}'", "a time such as", id="endless time"),

@@ -1,7 +1,6 @@
 """vit-train and vit-classify, on folders as people really have them."""
 
 import json
-import math
 import os
 import shutil
 import signal
@@ -176,8 +175,10 @@ def test_a_large_set_finds_its_bad_images_as_it_goes(headroom):
     assert messages.count("warning: skipping") == 4
     assert "in all: 4" in messages
     assert sum(row["images"] for row in scores(headroom)["validation"]["classes"]) == 28
-    # A new classifier gives each of the three classes a third.
-    assert headroom.metrics("val_loss")[0] == pytest.approx(math.log(3), rel=0.01)
+    for number in range(2):
+        (data / f"val/red/{number}.png").unlink()
+    clean = json.loads(train(headroom, "--eval-only").stdout)
+    assert headroom.metrics("val_loss")[clean["step"]] == pytest.approx(clean["val_loss"], rel=0.005)
 
 
 def test_a_header_that_claims_billions_of_pixels(headroom, data):

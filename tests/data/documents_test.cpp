@@ -106,6 +106,14 @@ TEST_F(DocumentsTest, AfterTwoStarsAGlobMatchesWholeNames) {
   EXPECT_EQ(read({{path("in/**/*")}}), "valid\n#one\n#odd\n");
 }
 
+TEST_F(DocumentsTest, ARowWithoutTheTextDoesNotGiveAnotherKeyInItsPlace) {
+  EXPECT_TRUE(
+      refused("a.jsonl", "{\"id\": \"1\", \"text\": \"a\"}\n{\"id\": \"2\"}", "line 2: this row has 'id'"));
+  EXPECT_TRUE(
+      refused("b.jsonl", "{\"id\": \"1\"}\n{\"id\": \"2\", \"text\": \"a\"}", "earlier ones have 'id'"));
+  EXPECT_EQ(read("c.jsonl", "{\"body\": \"a\"}\n{\"Body\": \"b\"}"), "a#b");
+}
+
 TEST_F(DocumentsTest, EverySpellingOfATableGivesItsRows) {
   for (const char* table : {
            "id,text\n1,\"a, \"\"b\"\"\nc\"\n2,d\n",

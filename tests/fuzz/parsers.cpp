@@ -45,8 +45,8 @@ void put_parts(const fs::path& folder, std::string_view input, const std::vector
   }
 }
 
-std::vector<std::string> command_in(const fs::path& file) {
-  std::vector<std::string> words{"command"};
+std::vector<std::string> words_in(const fs::path& file) {
+  std::vector<std::string> words;
   data::for_each_word(read_file(file), [&](std::string_view word) { words.emplace_back(word); });
   return words;
 }
@@ -116,9 +116,10 @@ void options(std::string_view input, const fs::path& folder) {
   settings::Options declared("command", "");
   declared.add(files, {.name = "files", .scope = settings::Scope::run, .positional = true});
   declare(declared, train);
-  std::vector<std::string> command = command_in(folder / "flags");
+  std::vector<std::string> command = words_in(folder / "flags");
   if (std::ranges::any_of(command, [](const std::string& word) { return word.starts_with("--config"); }))
     return;
+  command.insert(command.begin(), "command");
   command.insert(command.end(), {"--config", folder / "config.toml"});
   try {
     declared.parse(static_cast<int>(command.size()), c_strings(command).data());
@@ -136,7 +137,7 @@ void other_tools(std::string_view input, const fs::path& folder) {
   put_parts(folder, input, {"flags", "data.yml", "config.yml"});
   if (fs::exists(folder / "config.yml"))
     return static_cast<void>(tasks::read_rasa_config(folder / "config.yml", true));
-  const tasks::OpenNmtFlags flags(command_in(folder / "flags"));
+  const tasks::OpenNmtFlags flags(words_in(folder / "flags"));
   settings::YamlSettings yaml;
   yaml.read(folder / "data.yml");
   if (flags.their("auto_config")) tasks::add_auto_config(yaml, 512);

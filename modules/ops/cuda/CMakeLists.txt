@@ -14,6 +14,10 @@ if(IS_ABSOLUTE "${CMAKE_CUDA_COMPILER}")
     link_directories(${wheel_libraries})
   endif()
 endif()
+# Left alone, nvcc takes whatever gcc is on the PATH.
+if(NOT CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})
+  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+endif()
 enable_language(CUDA)
 
 if(HEADROOM_CUDA_ARCHITECTURES STREQUAL "all")
