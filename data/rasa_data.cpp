@@ -128,6 +128,8 @@ class Reader {
     Utterance utterance(std::move(marked.text));
     if (utterance.too_long) refuse_length();
     if (utterance.tokens.empty()) return warn("skipping an empty example");
+    if (utterance.text.contains("]("))
+      warn("this looks like an unfinished entity, and is read as text; write [words](entity)");
     utterance.intent = intent;
     utterance.origin = place_;
     for (const EntityMark& mark : marked.marks) add_entity(utterance, mark);

@@ -137,8 +137,8 @@ std::string_view TextReader::next_block() {
            static_cast<uint8_t>(raw_[0]));
     if (!valid) {
       fail(lines_decoded_ + 1,
-           "the byte {:#04x} is not {}; name the file's encoding with --encoding (cp1252 is common on "
-           "Windows)",
+           "the byte {:#04x} is not {}; save the file as UTF-8, or if all the files share another encoding, "
+           "name it with --encoding (cp1252 is common on Windows)",
            static_cast<uint8_t>(raw_[0]), encoding_);
     }
     if (!block_.empty()) inside_line_ = !block_.ends_with('\n');

@@ -24,8 +24,10 @@ YamlFile::YamlFile(fs::path file, const std::string& encoding, size_t most_bytes
           path.string(), 1 + std::ranges::count(text.substr(0, pasted + 1), '\n'), error.mark.line + 1,
           error.msg);
     }
-    throw BadInput("{}, line {}: this is not valid YAML ({}); check its indents, which must be spaces",
-                   path.string(), error.mark.line + 1, error.msg);
+    throw BadInput(
+        "{}, line {}: this is not valid YAML ({}); check its indents, which must be spaces, and that text "
+        "with [ or {{ is quoted, or has a | after the key above it",
+        path.string(), error.mark.line + 1, error.msg);
   }
 }
 

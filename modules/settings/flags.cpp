@@ -24,7 +24,9 @@ std::string help_of(const Options::Entry& entry) {
   for (size_t i = 0; i < entry.option.choices.size(); ++i)
     help += (i == 0 ? ": " : ", ") + entry.option.choices[i];
   if (!entry.option.alias.empty()) help += fmt::format(" [or --{}]", entry.option.alias);
-  return blank ? help : fmt::format("{} (default: {})", help, value);
+  return blank ? help
+               : fmt::format("{} (default: {}{})", help, value,
+                             entry.option.unit == Unit::seconds && value != "0" ? "s" : "");
 }
 
 std::string placeholder_of(const Options::Entry& entry) {
@@ -36,8 +38,8 @@ std::string placeholder_of(const Options::Entry& entry) {
 
 }  // namespace
 
-Options::Options(std::string command, std::string summary)
-    : command_(std::move(command)), summary_(std::move(summary)) {}
+Options::Options(std::string command, std::string summary, std::string example)
+    : command_(std::move(command)), summary_(std::move(summary)), example_(std::move(example)) {}
 
 bool Options::given(std::string_view name) const {
   return std::ranges::any_of(entries_, [&](const Entry& e) { return e.given && e.option.name == name; });
@@ -106,7 +108,10 @@ void Options::parse(int argc, const char* const* argv) {
   }
   if (!strays.empty()) {
     const std::string flag = strays.front().substr(0, strays.front().find('='));
-    if (!flag.starts_with('-')) throw BadInput("unexpected argument '{}'; see --help", strays.front());
+    if (!flag.starts_with('-'))
+      throw BadInput(
+          "unexpected argument '{}'; {}", strays.front(),
+          example_.empty() ? "see --help" : fmt::format("write, for example: {} {}", command_, example_));
     throw BadInput("unknown flag {}; did you mean {}?", flag, nearest(flag, names));
   }
 

@@ -51,7 +51,8 @@ class Options {
   using Target = std::variant<bool*, int64_t*, double*, std::string*, std::optional<int64_t>*,
                               std::optional<double>*, std::vector<std::string>*>;
 
-  Options(std::string command, std::string summary);
+  // `example` is shown after an argument that no option takes.
+  Options(std::string command, std::string summary, std::string example = "");
 
   template <class T>
   void add(T& target, const Option& option) {
@@ -87,6 +88,7 @@ class Options {
 
   std::string command_;
   std::string summary_;
+  std::string example_;
   std::vector<Entry> entries_;
 };
 

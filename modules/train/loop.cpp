@@ -36,7 +36,9 @@ Loop::Loop(Task& task, Replica& replica, const TrainSettings& settings, const Ma
 
 void Loop::run(std::string_view plan) {
   if (!finished()) write_file(folder_ / "plan.txt", plan);
-  if (saved_ && finished()) log("This run is finished. To extend it, give a --steps above {}", state_.step);
+  if (saved_ && finished())
+    log("This run is finished. To extend it, give a --steps above {}{}", state_.step,
+        settings_.max_time ? ", or a longer --max-time" : "");
   if (saved_ && !finished()) log("Resuming after step {}", format_count(state_.step));
   defer_interrupts();
   try {

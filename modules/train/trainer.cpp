@@ -40,10 +40,11 @@ void schedule(State& state, const TrainSettings& settings, int64_t steps) {
 
 std::string summarise(const TrainSettings& settings, const Task& task, std::string_view plan) {
   const int64_t steps = planned_steps(settings, task.updates_per_epoch());
+  const double epochs = static_cast<double>(steps) / task.updates_per_epoch();
   std::string length = steps == Schedule::endless
                            ? ""
-                           : fmt::format("{} steps ({:.2g} epochs)", format_count(steps),
-                                         static_cast<double>(steps) / task.updates_per_epoch());
+                           : fmt::format("{} steps ({:.{}g} epochs)", format_count(steps),
+                                         epochs < 99 ? epochs : std::round(epochs), epochs < 99 ? 2 : 15);
   if (settings.max_time) length += (length.empty() ? "" : " or ") + format_seconds(*settings.max_time);
   return fmt::format("Plan: {}, batch size {}, rate {:.2g}{}; {}", length, *settings.batch_size, *settings.lr,
                      settings.optimizer == "muon" ? " with Muon" : "", plan);
@@ -154,7 +155,10 @@ void train(Task& task, TrainSettings& settings, Machine machine, RunFolder& run,
 
   const fs::path record = run.path() / "flight.json";
   explain_last_end(record, settings, run);
-  run.begin(task.data_fingerprint());
+  // The settings of a run that was and stays finished are the record of how it was trained.
+  const auto& saved = run.checkpoint();
+  if (!saved || state.step < std::max(saved->state.schedule.last_step, state.schedule.last_step))
+    run.begin(task.data_fingerprint());
   for (int& card : cards) card += machine.device.index();
   FlightRecorder recorder(record, machine.device.is_cuda() ? cards : std::vector<int>(), "starting to train");
   Loop(task, *replica, settings, machine, run, state, ranks.size(), recorder)
@@ -180,7 +184,7 @@ int64_t planned_steps(const TrainSettings& settings, double updates_per_epoch) {
 void run_trainer(Task& task, TrainSettings& settings, const Machine& machine, RunFolder& run) {
   run.check_data(task.data_fingerprint());
   if (settings.eval_only && task.validation_slots().empty())
-    throw BadInput("--eval-only has no held-out data to score");
+    throw BadInput("--eval-only has no held-out data to score; --help has the options that name some");
   const int64_t steps = planned_steps(settings, task.updates_per_epoch());
   fill_defaults(settings, task, steps);
 

@@ -96,3 +96,31 @@ def test_a_very_long_validation_sentence_stays_within_the_budget(nmt):
     nmt.run(*toy_language.training("--steps", 3, "--eval-every", 1, "--memory", "1GiB", "--device", "cpu"))
     assert list(nmt.metrics("bleu")) == [1, 2, 3]
     assert max(nmt.metrics("memory").values()) < 1 << 30
+
+
+@pytest.mark.parametrize(
+    ("command", "cure"),
+    [
+        ("nmt-train", "--src"),
+        ("nmt-translate", "--input"),
+        ("gpt2-generate", "--prompt"),
+        ("nlu-parse", "<<<"),
+    ],
+)
+def test_a_stray_argument_gets_an_example(nmt, command, cure):
+    assert cure in nmt.run(command, "train.aa", "train.bb", status=2).stderr
+
+
+def test_a_model_of_another_task_is_named(nmt, toy_run):
+    assert 'model_type = "headroom-seq2seq"' in nmt.run("gpt2-generate", toy_run, status=2).stderr
+
+
+def test_an_unfinished_entity_is_named(nlu):
+    (nlu.folder / "data/more.yml").write_text("nlu:\n- intent: name\n  examples: |\n    - I am [Bob](name\n")
+    assert (
+        "more.yml, line 4: this looks like an unfinished entity" in nlu.run("nlu-train", "--dry-run").stderr
+    )
+
+
+def test_many_epochs_are_written_out(headroom):
+    assert "(100 epochs)" in headroom.finetune("--epochs", 100, "--batch-size", 1, "--dry-run").stdout

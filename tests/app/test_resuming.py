@@ -170,3 +170,10 @@ def test_a_failed_write_loses_nothing_earlier(headroom, limit):
     assert "cannot write" in headroom.finetune("--steps", 6, status=1, preexec_fn=restrict).stderr
     assert (headroom.files("run/checkpoints"), headroom.files("run/model")) == before
     assert "Resuming after step 3" in headroom.finetune("--steps", 6).stderr
+
+
+def test_a_finished_run_keeps_the_record_of_its_settings(headroom):
+    headroom.finetune("--steps", 3)
+    before = (headroom.folder / "run/run.toml").read_text()
+    assert "is finished" in headroom.finetune("--steps", 2, "--lr", 0.5).stderr
+    assert (headroom.folder / "run/run.toml").read_text() == before

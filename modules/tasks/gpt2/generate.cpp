@@ -97,7 +97,8 @@ bool ask(std::string& line) {
 
 void gpt2_generate(int argc, const char* const* argv) {
   GenerateSettings s;
-  settings::Options options("gpt2-generate", "Writes text with a GPT-2 model.");
+  settings::Options options("gpt2-generate", "Writes text with a GPT-2 model.",
+                            "RUN --prompt 'Once upon a time'");
   declare(options, s);
   options.parse(argc, argv);
   s.run.apply(options, "model");
@@ -107,7 +108,8 @@ void gpt2_generate(int argc, const char* const* argv) {
   log_line(machine.describe());
 
   const fs::path folder = formats::find_model(s.model);
-  LanguageModel model(read_gpt2_config(folder), data::ByteBpe(folder));
+  const models::Gpt2Config config = read_gpt2_config(folder);  // first, as it names a model of another kind
+  LanguageModel model(config, data::ByteBpe(folder));
   ops::Kernels kernels = ops::choose_kernels(machine);
   const int64_t room = allocate_to_run(model.parameters, machine);
   // One row gains only from the smaller weights, and repays packing them after some 40 tokens.

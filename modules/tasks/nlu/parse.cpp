@@ -26,7 +26,8 @@ struct ParseSettings {
 void nlu_parse(int argc, const char* const* argv) {
   ParseSettings s;
   settings::Options options("nlu-parse",
-                            "Prints the intent and entities of each line, as a line of Rasa's JSON.");
+                            "Prints the intent and entities of each line, as a line of Rasa's JSON.",
+                            "RUN <<< 'a message'");
   options.add(s.model, {.name = "model", .help = "A run or a model's folder", .positional = true});
   options.add(s.input, {"input", "An utterance a line"});
   options.add(s.encoding, {"encoding", "Of the input"});

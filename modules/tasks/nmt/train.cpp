@@ -202,7 +202,8 @@ void train_translator(NmtSettings& s, settings::Options& options) {
 void nmt_train(int argc, const char* const* argv) {
   NmtSettings s;
   settings::Options options("nmt-train",
-                            "Trains a translator on two text files, or on an OpenNMT-tf --config data.yml.");
+                            "Trains a translator on two text files, or on an OpenNMT-tf --config data.yml.",
+                            "--src train.en --tgt train.de");
   declare(options, s);
   options.parse(argc, argv);
   train_translator(s, options);

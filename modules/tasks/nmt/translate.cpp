@@ -125,8 +125,8 @@ std::vector<std::vector<int32_t>> read_some(data::TextReader& reader,
 
 void nmt_translate(int argc, const char* const* argv) {
   TranslateSettings s;
-  settings::Options options("nmt-translate",
-                            "Translates text, a line at a time, with a model from nmt-train.");
+  settings::Options options(
+      "nmt-translate", "Translates text, a line at a time, with a model from nmt-train.", "RUN --input FILE");
   declare(options, s);
   options.parse(argc, argv);
   normalise(s, options);
