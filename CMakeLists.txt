@@ -38,7 +38,9 @@ include(third_party/dependencies.cmake)
 if(SKBUILD)
   include(packaging/wheel.cmake)
 else()
-  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # installed commands find the torch that they were built with
+  # Installed commands find the libraries that they were built with.
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+  set(CMAKE_INSTALL_RPATH ${TORCH_ROOT}/lib ${library_folders})
 endif()
 
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/modules)
@@ -58,6 +60,13 @@ function(headroom_library name)
   set_target_properties(headroom_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS headroom_${name} EXPORT modules
     DESTINATION lib COMPONENT development INCLUDES DESTINATION include/headroom)
+endfunction()
+
+# For a command or a shared library. To change an RPATH while installing, CMake would pad it with empty entries, and
+# those make the loader take libraries from the user's current folder.
+function(headroom_install target folder)
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+  install(TARGETS ${target} DESTINATION ${folder} COMPONENT commands)
 endfunction()
 
 add_subdirectory(modules)

@@ -15,8 +15,9 @@ headroom_library(tasks SOURCES tasks/*/*.cpp USES headroom_train headroom_decode
 
 add_library(headroom_torch SHARED extension/torch_ops.cpp)
 target_link_libraries(headroom_torch PRIVATE headroom_ops)
-target_link_options(headroom_torch PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
-install(TARGETS headroom_torch DESTINATION lib COMPONENT commands)
+# By the time that it is loaded, Python has the system's libstdc++, which may be older than our compiler's.
+target_link_options(headroom_torch PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+headroom_install(headroom_torch lib)
 
 set_source_files_properties(settings/flags.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(formats/hub.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_PYTHON="${HEADROOM_PYTHON}")

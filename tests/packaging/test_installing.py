@@ -40,6 +40,12 @@ def test_installed_commands_work(prefix):
     assert run(prefix / "bin/gpt2-generate", *GENERATE, cwd="/").stdout == expected
 
 
+def test_no_library_is_taken_from_the_current_folder(prefix, tmp_path):
+    (tmp_path / "libm.so.6").write_text("came with the data")
+    for folder in [BIN, prefix / "bin"]:
+        assert run(folder / "nlu-parse", "--version", cwd=tmp_path).stdout.startswith("headroom")
+
+
 def test_another_torch_is_named(prefix, tmp_path):
     (tmp_path / "lib").mkdir()
     (tmp_path / "version.py").write_text("__version__ = '2.5.1+cpu'\n")

@@ -52,7 +52,7 @@ set_target_properties(headroom_cuda PROPERTIES
 target_link_libraries(headroom_cuda PRIVATE ${cublaslt})
 target_link_options(headroom_cuda PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined)
-install(TARGETS headroom_cuda DESTINATION lib COMPONENT commands)
+headroom_install(headroom_cuda lib)
 
 # Only matmul.cpp sees the wheel's headers, which may be of another version than the runtime that is linked.
 set(headers ${cublaslt_headers} ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
