@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "data/spelling_index.h"
+#include "data/text_reader.h"
 #include "data/utf8.h"
 #include "runtime/json.h"
 
@@ -134,7 +135,7 @@ class Reader {
     while (!lines.empty()) {
       std::string_view line = lines.substr(0, lines.find('\n'));
       lines.remove_prefix(std::min(lines.size(), line.size() + 1));
-      if (line.ends_with('\r')) line.remove_suffix(1);
+      line = trimmed(line);
       if (line.empty() || line.starts_with("#version")) continue;
       const size_t blank = line.find(' ');
       require(blank != std::string::npos, "a merge is not two tokens with a blank between");

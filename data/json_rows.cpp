@@ -78,13 +78,16 @@ class Rows {
     if (column_.empty() && !find_column(names, column_)) {
       if (const json* chat = first_member(row, {"messages", "conversations"})) return value_text(*chat);
     }
-    const std::string& name = names[choose_column(names, column_, [&] { return place(); })];
-    // A row that lacks the text must not have its only other key taken for it.
-    if (!taken_.empty() && !find_column({name}, taken_)) {
-      throw BadInput("{}: this row has '{}' where earlier ones have '{}'; give every row the text's key",
-                     place(), name, taken_);
+    const std::string name = names[choose_column(names, column_, [&] { return place(); })];
+    // A row that lacks the text must not have its only other key, such as an id, taken for it.
+    if (name != last_taken_ &&
+        (std::ranges::contains(last_names_, name) || (!last_names_.empty() && row.contains(last_taken_)))) {
+      throw BadInput(
+          "{}: this row gives '{}' as its text, and the one before '{}'; one of them lacks the text's key",
+          place(), name, last_taken_);
     }
-    taken_ = name;
+    last_taken_ = name;
+    last_names_ = std::move(names);
     return value_text(row[name]);
   }
 
@@ -127,8 +130,9 @@ class Rows {
   TextReader& reader_;
   std::string_view column_;
   const RowSink& sink_;
-  std::string taken_;      // the column that earlier rows gave
-  int64_t array_row_ = 0;  // from 1; 0 in JSON Lines
+  std::vector<std::string> last_names_;  // the keys of the object before
+  std::string last_taken_;               // the one that gave its text
+  int64_t array_row_ = 0;                // from 1; 0 in JSON Lines
 };
 
 }  // namespace

@@ -180,7 +180,8 @@ std::string read_text(const fs::path& path, std::string encoding, size_t most_by
   TextReader reader(path, std::move(encoding), LoneReturn::ends_line);
   std::string text;
   for (std::string_view block; !(block = reader.next_block()).empty();) {
-    if ((text += block).size() > most_bytes)
+    text += block;
+    if (text.size() > most_bytes)
       throw BadInput("{} is over {} MiB, too large for a file of its kind", path.string(), most_bytes >> 20);
   }
   return text;

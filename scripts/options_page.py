@@ -9,8 +9,8 @@ from pathlib import Path
 TRAINERS = ["gpt2-finetune", "nlu-train", "nmt-train", "vit-train"]
 OPENING = """# Options
 
-This page is generated from `--help`. Each option is also a key of the TOML file that `--config` names. One that shows no
-default is off, or is chosen to suit the data; `--dry-run` prints the choice.
+This page is generated from `--help`. Each option is also a key of the TOML file that `--config` names.
+One that shows no default is off, or is chosen to suit the data; `--dry-run` prints the choice.
 """
 
 

@@ -18,7 +18,7 @@ def start(program: Path) -> NoReturn:
     os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
     os.environ["HEADROOM_PYTHON"] = sys.executable
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would too
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
 
 
 def __getattr__(name: str) -> Callable[[], NoReturn]:

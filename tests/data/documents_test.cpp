@@ -108,9 +108,8 @@ TEST_F(DocumentsTest, AfterTwoStarsAGlobMatchesWholeNames) {
 
 TEST_F(DocumentsTest, ARowWithoutTheTextDoesNotGiveAnotherKeyInItsPlace) {
   EXPECT_TRUE(
-      refused("a.jsonl", "{\"id\": \"1\", \"text\": \"a\"}\n{\"id\": \"2\"}", "line 2: this row has 'id'"));
-  EXPECT_TRUE(
-      refused("b.jsonl", "{\"id\": \"1\"}\n{\"id\": \"2\", \"text\": \"a\"}", "earlier ones have 'id'"));
+      refused("a.jsonl", "{\"id\": \"1\", \"text\": \"a\"}\n{\"id\": \"2\"}", "line 2: this row gives 'id'"));
+  EXPECT_TRUE(refused("b.jsonl", "{\"id\": \"1\"}\n{\"id\": \"2\", \"text\": \"a\"}", "the one before 'id'"));
   EXPECT_EQ(read("c.jsonl", "{\"body\": \"a\"}\n{\"Body\": \"b\"}"), "a#b");
 }
 

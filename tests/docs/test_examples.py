@@ -1,4 +1,4 @@
-"""Runs each page's commands and Python in order, as written, with small data and models under the names used."""
+"""Runs each page's commands and Python as written, with small data and models under the names used."""
 
 import os
 import re
@@ -36,8 +36,9 @@ def write_data(folder):
     toy_language.write_corpus(folder)
     source, target = ((folder / name).read_text() for name in ["train.aa", "train.bb"])
     texts = ["shakespeare.txt", "book.txt", "notes.txt", "notes/a.txt", "logs/a/b.txt"]
-    settings = "{train_features_file: src-train.txt, train_labels_file: tgt-train.txt, source_vocabulary: src-vocab.txt,"
-    settings += " target_vocabulary: tgt-vocab.txt, eval_features_file: test.en, eval_labels_file: test.de}"
+    settings = """{train_features_file: src-train.txt, train_labels_file: tgt-train.txt,
+        source_vocabulary: src-vocab.txt, target_vocabulary: tgt-vocab.txt,
+        eval_features_file: test.en, eval_labels_file: test.de}"""
     files = {
         **dict.fromkeys([*texts, "train.en", "law.en", "src-train.txt"], source),
         **dict.fromkeys(["train.de", "law.de", "tgt-train.txt"], target),

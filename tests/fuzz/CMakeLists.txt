@@ -8,6 +8,9 @@ headroom_test(fuzz_inputs SOURCES inputs_test.cpp USES fuzzed_parsers headroom_t
 set(readers tasks/nlu/labels tasks/nlu/nlu_config tasks/nlu/nlu_settings tasks/nlu/rasa_config tasks/nmt/opennmt_flags tasks/nmt/opennmt_keys
   tasks/vit/classifier_config train/flight_record train/train_settings)
 list(TRANSFORM readers REPLACE ".+" ${PROJECT_SOURCE_DIR}/modules/\\0.cpp)
-add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp ${readers})
-target_link_libraries(fuzzer PRIVATE fuzzed_parsers)
+add_library(fuzzed_readers OBJECT EXCLUDE_FROM_ALL ${readers})
+target_link_libraries(fuzzed_readers PRIVATE headroom_settings)
+set_target_properties(fuzzed_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # or lint would check them twice
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp)
+target_link_libraries(fuzzer PRIVATE fuzzed_parsers fuzzed_readers)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
