@@ -44,6 +44,10 @@ class Finder {
         (literal += std::string_view("*?[]{},~\\").contains(c) ? "\\" : "") += c;
       found.merge(deep_matches(literal + pattern.substr(stars + 2)));
     }
+    // The rest of the pattern may lead into a folder that is passed over.
+    std::erase_if(found, [&](const fs::path& path) {
+      return !tree.visited_.contains(fs::canonical(path.parent_path()));
+    });
     return found;
   }
 

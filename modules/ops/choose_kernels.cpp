@@ -33,12 +33,13 @@ std::vector<std::string> cached(std::string_view subject, const Machine& machine
   log("Checking {} against the reference, once for this card", subject);
   std::vector<std::string> rejected = check();
   // A failure is not remembered: its cause may pass, as a card that was full does.
-  if (rejected.empty()) try {
-      fs::create_directories(passed.parent_path());
-      write_file(passed, key + "\n");
-    } catch (const std::runtime_error& error) {
-      log("warning: {}, so this check will be repeated; HEADROOM_CACHE names another folder", error.what());
-    }
+  if (!rejected.empty()) return rejected;
+  try {
+    fs::create_directories(passed.parent_path());
+    write_file(passed, key + "\n");
+  } catch (const std::runtime_error& error) {
+    log("warning: {}, so this check will be repeated; HEADROOM_CACHE names another folder", error.what());
+  }
   return rejected;
 }
 

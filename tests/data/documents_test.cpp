@@ -100,6 +100,9 @@ TEST_F(DocumentsTest, AfterTwoStarsAGlobMatchesWholeNames) {
   write("in/train_old/valid.txt", "valid");
   write("in/{a,b} [1]/train.md", "odd");
   write("in/x/train1.txt", "one");
+  write("in/run/run.toml", "");
+  write("in/run/train.txt", "a run's own");
+  EXPECT_EQ(read({{path("in/**/*/train*.txt")}}), "one\n");
   EXPECT_EQ(read({{path("in/**/train*.txt")}}), "one\n");
   EXPECT_EQ(read({{path("in/**/train*.{txt,md}")}}), "one\n#odd\n");
   EXPECT_EQ(read({{path("in/**/x/**/*")}}), "one\n");
