@@ -109,10 +109,11 @@ void File::sync() {
 
 std::string read_file(const fs::path& path) {
   File file(path, File::Mode::read);
+  const int64_t size = file.size();  // 0 for a pipe or a device
   std::string contents;
   std::vector<char> block(size_t{1} << 16);
   while (const size_t count = file.read(block.data(), block.size())) {
-    if (std::max(file.size(), std::ssize(contents)) >= int64_t{1} << 30)
+    if (std::max(size, std::ssize(contents)) >= int64_t{1} << 30)
       throw BadInput("{} is over 1 GiB, too large for a file of its kind", path.string());
     contents.append(block.data(), count);
   }

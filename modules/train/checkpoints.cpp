@@ -33,8 +33,17 @@ void from_json(const nlohmann::json& json, Plan& plan) {
   plan.packed_moments = json.value("packed_moments", plan.packed_moments);
 }
 
+void to_json(nlohmann::json& json, const Score& score) {
+  json = {
+      {"step", score.step}, {"loss", score.loss}, {"others", score.others}, {"validation", score.validation}};
+}
+
+// Only the last may be missing, from an older run.
+void from_json(const nlohmann::json& json, Score& score) {
+  score = {json.at("step"), json.at("loss"), json.at("others"), json.value("validation", "")};
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schedule, last_step, last_held, longest_warmup)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Score, step, loss, others, validation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelOrigin, step, validation, averaged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, step, applied, seconds, loss_scale, since_overflow, schedule,
                                    length, plan, planned_for, baseline, latest, best, stale, metrics_bytes)

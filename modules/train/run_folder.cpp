@@ -74,6 +74,11 @@ fs::path RunFolder::own_model() const {
   return checkpoint_ ? checkpoint_->folder : fs::path();
 }
 
+void RunFolder::check_model(const fs::path& model) const {
+  if (eval_only_ && model.empty())
+    throw BadInput("--eval-only needs a model: name a run with --out or --model");
+}
+
 void RunFolder::check_data(const std::string& fingerprint) const {
   if (!identity_.data.empty() && identity_.data != fingerprint && !eval_only_)
     refuse("was trained on other data");

@@ -22,6 +22,8 @@ class RunFolder {
   [[nodiscard]] bool given(std::string_view option) const { return options_.given(option); }
   [[nodiscard]] std::string settings_text() const { return options_.run_file_text({}); }
 
+  // Refuses --eval-only where the task has found no `model` to start from.
+  void check_model(const fs::path& model) const;
   // Refuses data other than the earlier run's, and otherwise says how the settings differ from its own.
   void check_data(const std::string& fingerprint) const;
   // Creates the folder, and records the settings as they now stand.

@@ -104,8 +104,7 @@ void nlu_train(int argc, const char* const* argv) {
   train::RunFolder run(options, s.train, "nlu");
   const bool resumes = !run.own_model().empty();
   const fs::path earlier = resumes || s.model.empty() ? run.own_model() : find_nlu_model(s.model);
-  if (s.train.eval_only && earlier.empty())
-    throw BadInput("--eval-only needs a model: name a run with --out or --model");
+  run.check_model(earlier);
   const Machine machine = train::open_machine(s.train);
 
   const NluData data(s, /*only_scores=*/s.train.eval_only && !resumes);

@@ -144,8 +144,7 @@ void train_translator(NmtSettings& s, settings::Options& options) {
   const bool resumes = !run.own_model().empty();
   const bool from_model = !s.model.empty() && find_preset(s.model) == nullptr;
   const fs::path earlier = resumes || !from_model ? run.own_model() : formats::find_local_model(s.model);
-  if (s.train.eval_only && earlier.empty())
-    throw BadInput("--eval-only needs a model: name a run with --out or --model");
+  run.check_model(earlier);
   std::optional<TranslationConfig> config;
   if (!earlier.empty()) config = read_translation_config(earlier);
   if (from_model) refuse_changes(s, options, *config);
